@@ -1,0 +1,1 @@
+//! Read-only analyses that several passes share.

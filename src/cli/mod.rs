@@ -1,0 +1,51 @@
+//! The command line: one file for each command.
+
+mod arguments;
+mod exit;
+mod opt;
+mod passes;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub use exit::{Exit, Failure};
+
+use crate::pipeline::{Registry, WORKER_STACK_BYTES};
+
+/// Runs Swift's ownership passes over dumps of SIL, and counts what they do and why they decline.
+#[derive(Parser)]
+#[command(name = "silmill", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N")]
+    jobs: Option<std::num::NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Opt(opt::Opt),
+    Passes(passes::Passes),
+}
+
+impl Command {
+    fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
+        match self {
+            Self::Opt(command) => command.execute(registry),
+            Self::Passes(command) => command.execute(registry),
+        }
+    }
+}
+
+/// Runs the `silmill` command line with the passes of `registry`. `arguments` starts with the
+/// program's name.
+pub fn main(registry: &Registry, arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let cli = Cli::parse_from(arguments);
+    let threads = cli.jobs.map_or(0, std::num::NonZeroUsize::get);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
+    let result = pool.map_err(Failure::from).and_then(|pool| pool.install(|| cli.command.execute(registry)));
+    result.unwrap_or_else(Failure::report).into()
+}

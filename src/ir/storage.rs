@@ -1,0 +1,284 @@
+//! The tables behind a function, and the primitive changes that keep their links consistent.
+
+use std::cell::Cell;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
+use smallvec::SmallVec;
+
+use super::ownership::Kind;
+use super::scan::{Hole, Scanned};
+use super::{Attrs, Block, Def, Inst, Opcode, Use, Value};
+use crate::types::Ty;
+
+/// The gap between the order numbers of neighbours, after numbering a block afresh.
+const ORDER_STRIDE: u64 = 1 << 32;
+/// How much of a gap one of a run of insertions takes.
+const ORDER_STEP: u64 = 1 << 10;
+
+/// A run of consecutive entries in one table.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Run {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Run {
+    fn between(start: usize, end: usize) -> Self {
+        Self { start: start as u32, len: (end - start) as u32 }
+    }
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct InstData<'a> {
+    /// From the opcode to the end of the debug location. Its holes may show stale names.
+    pub text: &'a str,
+    pub attrs: Attrs,
+    /// Increases through a block.
+    pub order: u64,
+    /// `None` once erased.
+    pub block: PackedOption<Block>,
+    pub prev: PackedOption<Inst>,
+    pub next: PackedOption<Inst>,
+    pub operands: Run,
+    pub results: Run,
+    pub successors: Run,
+    pub callee_type_at: u32,
+    pub callee_type: Cell<Option<Ty>>,
+    /// Where it, or the instruction that it was made beside, stands in the function's source.
+    pub source_offset: u32,
+    pub opcode: Opcode,
+    /// Made, moved or changed since parsing, so its holes must be filled when it is printed.
+    pub is_edited: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Inferred {
+    NotYet,
+    Unknown,
+    Known(Ty),
+}
+
+#[derive(Debug)]
+pub(crate) struct ValueData<'a> {
+    /// With its `%`. Empty for a value that the source does not name.
+    pub name: &'a str,
+    /// Text that starts with the value's type, if an operand or argument states it. For an
+    /// argument it starts at the attributes, and ends with the type.
+    pub annotation: &'a str,
+    pub def: Def,
+    pub first_use: PackedOption<Use>,
+    pub ty: Cell<Inferred>,
+    pub kind: Cell<Option<Kind>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct UseData {
+    pub value: Value,
+    pub user: Inst,
+    pub prev: PackedOption<Use>,
+    pub next: PackedOption<Use>,
+    pub hole: Hole,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SuccessorData {
+    pub block: Block,
+    pub hole: Hole,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct BlockData<'a> {
+    /// Empty for a new block.
+    pub name: &'a str,
+    pub arguments: SmallVec<[Value; 4]>,
+    pub first: PackedOption<Inst>,
+    pub last: PackedOption<Inst>,
+    pub prev: PackedOption<Block>,
+    pub next: PackedOption<Block>,
+    /// One entry for each edge.
+    pub predecessors: SmallVec<[Block; 4]>,
+    pub successors: SmallVec<[Block; 4]>,
+}
+
+/// Every table of one function. Nothing is ever removed from them: erasing only unlinks.
+#[derive(Debug, Default)]
+pub(crate) struct Storage<'a> {
+    pub insts: PrimaryMap<Inst, InstData<'a>>,
+    pub values: PrimaryMap<Value, ValueData<'a>>,
+    pub uses: PrimaryMap<Use, UseData>,
+    pub blocks: PrimaryMap<Block, BlockData<'a>>,
+    pub successors: Vec<SuccessorData>,
+    /// A bit for each opcode that the function has, or once had.
+    pub opcodes_seen: [u64; 4],
+    pub scanned: Scanned,
+}
+
+impl<'a> Storage<'a> {
+    pub fn clear(&mut self) {
+        self.insts.clear();
+        self.values.clear();
+        self.uses.clear();
+        self.blocks.clear();
+        self.successors.clear();
+        self.opcodes_seen = [0; 4];
+    }
+
+    pub fn add_value(&mut self, name: &'a str, annotation: &'a str, def: Def) -> Value {
+        let (ty, kind) = (Cell::new(Inferred::NotYet), Cell::new(None));
+        self.values.push(ValueData { name, annotation, def, first_use: None.into(), ty, kind })
+    }
+
+    /// Adds a block after `previous` in the layout.
+    pub fn add_block(&mut self, name: &'a str, previous: Option<Block>) -> Block {
+        let next = previous.and_then(|previous| self.blocks[previous].next.expand());
+        let block = self.blocks.push(BlockData { name, prev: previous.into(), next: next.into(), ..BlockData::default() });
+        if let Some(previous) = previous {
+            self.blocks[previous].next = block.into();
+        }
+        if let Some(next) = next {
+            self.blocks[next].prev = block.into();
+        }
+        block
+    }
+
+    /// Adds the instruction just scanned from `text`. It is in no block and has no results, and its
+    /// operands and successors are not bound yet.
+    pub fn add_scanned(&mut self, text: &'a str, source_offset: u32) -> Inst {
+        let Scanned { opcode, attrs, callee_type_at, .. } = self.scanned;
+        let (user, first_use, first_successor) = (self.insts.next_key(), self.uses.len(), self.successors.len());
+        for &hole in &self.scanned.operands {
+            self.uses.push(UseData { value: Value::new(0), user, prev: None.into(), next: None.into(), hole });
+        }
+        self.successors.extend(self.scanned.successors.iter().map(|&hole| SuccessorData { block: Block::new(0), hole }));
+        self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+        self.insts.push(InstData {
+            text,
+            attrs,
+            order: 0,
+            block: None.into(),
+            prev: None.into(),
+            next: None.into(),
+            operands: Run::between(first_use, self.uses.len()),
+            results: Run::between(self.values.len(), self.values.len()),
+            successors: Run::between(first_successor, self.successors.len()),
+            callee_type_at,
+            callee_type: Cell::new(None),
+            source_offset,
+            opcode,
+            is_edited: false,
+        })
+    }
+
+    /// Gives the newest instruction another result. No other value may be made between two calls.
+    pub fn add_result(&mut self, inst: Inst, name: &'a str) -> Value {
+        let value = self.add_value(name, "", Def::Result(inst));
+        let results = &mut self.insts[inst].results;
+        results.len += 1;
+        results.start = value.as_u32() + 1 - results.len;
+        value
+    }
+
+    /// Makes the unbound `operand` a use of `value`.
+    #[inline]
+    pub fn bind(&mut self, operand: Use, value: Value) {
+        let next = std::mem::replace(&mut self.values[value].first_use, operand.into());
+        let data = &mut self.uses[operand];
+        (data.value, data.prev, data.next) = (value, None.into(), next);
+        if let Some(next) = next.expand() {
+            self.uses[next].prev = operand.into();
+        }
+    }
+
+    /// Takes `operand` off its value's list. It still remembers the value.
+    pub fn unbind(&mut self, operand: Use) {
+        let UseData { value, prev, next, .. } = self.uses[operand];
+        match prev.expand() {
+            Some(prev) => self.uses[prev].next = next,
+            None => self.values[value].first_use = next,
+        }
+        if let Some(next) = next.expand() {
+            self.uses[next].prev = prev;
+        }
+    }
+
+    /// Puts `inst` into `block`, before `next` or else at the end.
+    #[inline]
+    pub fn link(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
+        let prev = match next {
+            Some(next) => std::mem::replace(&mut self.insts[next].prev, inst.into()),
+            None => std::mem::replace(&mut self.blocks[block].last, inst.into()),
+        };
+        match prev.expand() {
+            Some(prev) => self.insts[prev].next = inst.into(),
+            None => self.blocks[block].first = inst.into(),
+        }
+        let order = self.order_between(prev.expand(), next);
+        let data = &mut self.insts[inst];
+        (data.block, data.prev, data.next, data.order) = (block.into(), prev, next.into(), order.unwrap_or(0));
+        if order.is_none() {
+            self.renumber(block);
+        }
+    }
+
+    /// Stays close to the newer neighbour, so that a long run of insertions at one place fits.
+    #[inline]
+    fn order_between(&self, prev: Option<Inst>, next: Option<Inst>) -> Option<u64> {
+        let low = prev.map_or(0, |prev| self.insts[prev].order);
+        let Some(next) = next else { return low.checked_add(ORDER_STRIDE) };
+        let high = self.insts[next].order;
+        let half = (high - low) / 2;
+        (half > 0).then(|| match high - low {
+            ORDER_STRIDE.. => low + half,
+            _ if prev > Some(next) => low + half.min(ORDER_STEP),
+            _ => high - half.min(ORDER_STEP),
+        })
+    }
+
+    fn renumber(&mut self, block: Block) {
+        let (mut cursor, mut order) = (self.blocks[block].first, 0);
+        while let Some(inst) = cursor.expand() {
+            order += ORDER_STRIDE;
+            self.insts[inst].order = order;
+            cursor = self.insts[inst].next;
+        }
+    }
+
+    pub fn unlink(&mut self, inst: Inst) {
+        let InstData { block, prev, next, .. } = self.insts[inst];
+        let block = block.expect("the instruction is already erased");
+        match prev.expand() {
+            Some(prev) => self.insts[prev].next = next,
+            None => self.blocks[block].first = next,
+        }
+        match next.expand() {
+            Some(next) => self.insts[next].prev = prev,
+            None => self.blocks[block].last = prev,
+        }
+        self.insts[inst].block = None.into();
+    }
+
+    /// Makes the edges out of `block` those of its last instruction. Returns whether they changed.
+    pub fn sync_edges(&mut self, block: Block) -> bool {
+        let run = self.blocks[block].last.expand().map_or(Run::default(), |last| self.insts[last].successors);
+        let targets = self.successors[run.range()].iter().map(|successor| successor.block);
+        if targets.clone().eq(self.blocks[block].successors.iter().copied()) {
+            return false;
+        }
+        let targets: SmallVec<[Block; 4]> = targets.collect();
+        for old in std::mem::replace(&mut self.blocks[block].successors, targets.clone()) {
+            let predecessors = &mut self.blocks[old].predecessors;
+            if let Some(position) = predecessors.iter().rposition(|&predecessor| predecessor == block) {
+                predecessors.remove(position);
+            }
+        }
+        for target in targets {
+            self.blocks[target].predecessors.push(block);
+        }
+        true
+    }
+}

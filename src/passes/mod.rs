@@ -1,0 +1,26 @@
+//! The passes, and what a pass is given to work with. No pass imports another.
+
+mod context;
+pub mod counters;
+mod options;
+mod spec;
+
+pub use context::{Bailout, Gate, PassCx, PassRecord, Refusal, Rewrite};
+pub use options::{BARRIERS, OptionSpec, OptionValue, Options, PRESERVE_DEBUG_INFO};
+pub use spec::{Pass, PassDef, PassInfo, Reason, ReasonInfo};
+
+/// Every built-in pass, in the order in which `silmill passes` lists them.
+#[rustfmt::skip]
+pub static BUILT_IN: &[&dyn Pass] = &[
+    // Boxes
+
+    // Copies and destroys in memory
+
+    // Copies and lifetimes of values
+
+    // Opaque values
+
+    // Memory
+
+    // Retains and releases
+];

@@ -1,0 +1,19 @@
+//! Runs passes: the registry, configs, limits, metrics, verification and rollback.
+
+mod census;
+mod config;
+mod contain;
+mod function;
+mod limit;
+mod module;
+mod outcome;
+mod plan;
+mod registry;
+
+pub use census::Census;
+pub use config::{BUILT_IN_CONFIGS, Config, ConfigError};
+pub use limit::Limit;
+pub use module::{ModuleOutcome, WORKER_STACK_BYTES, for_each_definition, run_module};
+pub use outcome::{FunctionOutcome, Problem, Status, StepOutcome, Timings};
+pub use plan::{Pipeline, Plan, Step};
+pub use registry::Registry;

@@ -1,0 +1,84 @@
+//! Runs a plan over the functions of one module, in parallel, and writes the module back.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::function::Runner;
+use super::{FunctionOutcome, Plan, Status, Timings};
+use crate::syntax::{FunctionId, Module, Reader};
+
+/// The stack that each thread of the rayon pool needs. Type and ownership inference recurse
+/// along chains of values, whose length only the limit on function size bounds. Untouched
+/// stack costs no memory.
+pub const WORKER_STACK_BYTES: usize = 1 << 30;
+
+/// Workers take functions in batches of about this many bytes.
+const BATCH_BYTES: usize = 128 << 10;
+
+#[derive(Debug)]
+pub struct ModuleOutcome {
+    /// One for each definition, in file order.
+    pub functions: Vec<FunctionOutcome>,
+    pub timings: Timings,
+}
+
+/// Has each worker call `work` once, with its own reader and an iterator that hands out the
+/// module's definitions. `progress` is told the bytes of each batch that is handed out.
+pub fn for_each_definition<R: Send>(
+    module: &Module<'_>,
+    progress: &(dyn Fn(usize) + Sync),
+    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
+) -> Vec<R> {
+    let definitions: Vec<_> = module.definitions().collect();
+    let batch_of = |id| module.function(id).range.end / BATCH_BYTES;
+    let bytes = |batch: &[FunctionId]| batch.iter().map(|&id| module.function(id).range.len()).sum::<usize>();
+    let mut batches: Vec<_> = definitions.chunk_by(|&first, &second| batch_of(first) == batch_of(second)).collect();
+    // Huge functions go first, so that no worker is left alone with one at the end.
+    batches.sort_by_cached_key(|batch| std::cmp::Reverse(bytes(batch) / (4 * BATCH_BYTES)));
+    let next = AtomicUsize::new(0);
+    let worker = |_| {
+        let taken = std::iter::from_fn(|| batches.get(next.fetch_add(1, Ordering::Relaxed)));
+        let mut ids = taken.inspect(|batch| progress(bytes(batch))).flat_map(|batch| batch.iter().copied());
+        module.read(|reader| work(reader, &mut ids))
+    };
+    (0..rayon::current_num_threads().min(batches.len())).into_par_iter().map(worker).collect()
+}
+
+/// Runs `plan` on every definition. With `keeps_text`, the outcome can [`ModuleOutcome::write_sil`].
+pub fn run_module(module: &Module<'_>, plan: &Plan<'_>, keeps_text: bool, progress: &(dyn Fn(usize) + Sync)) -> ModuleOutcome {
+    let shares = for_each_definition(module, progress, |reader, ids| {
+        let mut runner = Runner::new(reader, plan, keeps_text);
+        let functions: Vec<_> = ids.map(|id| runner.run(id)).collect();
+        (functions, runner.timings)
+    });
+    let mut outcome = ModuleOutcome { functions: Vec::new(), timings: Timings::default() };
+    for (functions, timings) in shares {
+        outcome.functions.extend(functions);
+        outcome.timings.add(&timings);
+    }
+    outcome.functions.sort_by_key(|function| function.id);
+    outcome
+}
+
+impl ModuleOutcome {
+    /// The gravest status of any function.
+    pub fn worst_status(&self) -> Status {
+        self.functions.iter().map(FunctionOutcome::status).max().unwrap_or(Status::Ok)
+    }
+
+    /// Writes the module: new text for the functions that changed, and a copy of everything else.
+    pub fn write_sil(&self, module: &Module<'_>, out: &mut dyn Write) -> io::Result<()> {
+        let (source, mut copied) = (module.text().as_bytes(), 0);
+        for function in &self.functions {
+            if let Some(text) = &function.text {
+                let range = &module.function(function.id).range;
+                out.write_all(&source[copied..range.start])?;
+                out.write_all(text.as_bytes())?;
+                copied = range.end;
+            }
+        }
+        out.write_all(&source[copied..])
+    }
+}

@@ -1,0 +1,109 @@
+//! What came of running the pipeline on one function.
+
+use std::time::Duration;
+
+use super::Census;
+use crate::passes::PassRecord;
+use crate::passes::counters::Counter;
+use crate::syntax::FunctionId;
+
+/// Whether a function was processed. With any status but `Ok`, it is copied through unchanged
+/// and adds nothing to the gains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Ok,
+    ParseError,
+    /// It fails verification as it was read.
+    InvalidInput,
+    OverLimit,
+    /// A pass panicked or left it invalid.
+    RolledBack,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [Self::Ok, Self::ParseError, Self::InvalidInput, Self::OverLimit, Self::RolledBack];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::ParseError => "parse_error",
+            Self::InvalidInput => "invalid_input",
+            Self::OverLimit => "over_limit",
+            Self::RolledBack => "rolled_back",
+        }
+    }
+}
+
+/// Why a function is not `Ok`.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub status: Status,
+    /// The pass at fault, if it was rolled back.
+    pub pass: Option<&'static str>,
+    /// In bytes from the start of the file.
+    pub offset: usize,
+    pub message: String,
+}
+
+/// What one step of the plan did. Steps that found no candidate have none.
+#[derive(Clone, Debug)]
+pub struct StepOutcome {
+    /// Its index in [`super::Plan::steps`].
+    pub step: usize,
+    pub record: PassRecord,
+    pub removed: Census,
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionOutcome {
+    pub id: FunctionId,
+    pub problem: Option<Box<Problem>>,
+    pub before: Census,
+    pub steps: Vec<StepOutcome>,
+    pub is_changed: bool,
+    /// Its new text, if it changed and text was asked for.
+    pub text: Option<String>,
+    /// One entry for each instruction that the opcode table lacks.
+    pub unknown_opcodes: Vec<String>,
+}
+
+impl FunctionOutcome {
+    pub(super) fn new(id: FunctionId) -> Self {
+        Self { id, problem: None, before: Census::default(), steps: Vec::new(), is_changed: false, text: None, unknown_opcodes: Vec::new() }
+    }
+
+    pub fn status(&self) -> Status {
+        self.problem.as_ref().map_or(Status::Ok, |problem| problem.status)
+    }
+
+    pub fn removed(&self) -> Census {
+        let mut total = Census::default();
+        self.steps.iter().for_each(|step| total += step.removed);
+        total
+    }
+
+    /// The sum of `counter` over all steps.
+    pub fn counter(&self, counter: &Counter) -> i64 {
+        self.steps.iter().map(|step| step.record.counter(counter)).sum()
+    }
+}
+
+/// Processor time, summed over workers.
+#[derive(Clone, Debug, Default)]
+pub struct Timings {
+    pub parse: Duration,
+    pub verify: Duration,
+    pub print: Duration,
+    /// For each of [`super::Plan::steps`].
+    pub steps: Vec<Duration>,
+}
+
+impl Timings {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.parse += other.parse;
+        self.verify += other.verify;
+        self.print += other.print;
+        self.steps.resize(self.steps.len().max(other.steps.len()), Duration::ZERO);
+        self.steps.iter_mut().zip(&other.steps).for_each(|(total, time)| *total += *time);
+    }
+}

@@ -1,0 +1,177 @@
+//! Splits a file into its top-level items without reading inside function bodies.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::statements::line_end;
+use crate::ir::Header;
+use crate::types::lex::{self, byte_at};
+
+/// A `sil` function: a definition or a declaration. Ranges are in the file's text.
+#[derive(Clone, Debug)]
+pub struct FunctionItem<'s> {
+    /// Its name is empty if the line cannot be read.
+    pub header: Header<'s>,
+    /// From `sil` to the end of its last line, without the line break.
+    pub range: Range<usize>,
+    /// What stands between its braces: effects lines and blocks.
+    pub body: Range<usize>,
+    /// The comment lines just above it.
+    pub comment: &'s str,
+    /// It has blocks, or is too broken to tell.
+    pub is_definition: bool,
+    pub is_closed: bool,
+}
+
+impl<'s> FunctionItem<'s> {
+    /// The demangled name that Swift prints above a function, or else the mangled one.
+    pub fn demangled_name(&self) -> &'s str {
+        let first = self.comment.lines().next().and_then(|line| line.strip_prefix("// "));
+        let is_own_note = |name: &&str| name.starts_with("Isolation:") || name.starts_with("CHECK");
+        let name = first.filter(|name| !is_own_note(name)).unwrap_or(self.header.name);
+        [", loc ", ", scope "].iter().fold(name, |name, suffix| name.split_once(suffix).map_or(name, |(name, _)| name)).trim_ascii()
+    }
+}
+
+/// Any other SIL item, such as a `sil_vtable`, `sil_global` or `sil_scope`.
+#[derive(Clone, Copy, Debug)]
+pub struct OtherItem<'s> {
+    pub keyword: &'s str,
+    /// All of it, from the keyword on.
+    pub text: &'s str,
+}
+
+#[derive(Default)]
+pub(super) struct Items<'s> {
+    pub functions: Vec<FunctionItem<'s>>,
+    pub others: Vec<OtherItem<'s>>,
+    /// Runs of lines that are not SIL: imports and Swift declarations.
+    pub swift: Vec<Range<usize>>,
+}
+
+pub(super) fn split(text: &str) -> Items<'_> {
+    let mut items = Items::default();
+    let closer = memmem::Finder::new("\n}");
+    let mut at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+    let mut comment_start = None;
+    while at < text.len() {
+        let mut end = line_end(text, at);
+        let line = text[at..end].trim_ascii_start();
+        let start = end - line.len();
+        let comment = comment_start.take();
+        match lex::first_word(line) {
+            "" if line.starts_with("//") => comment_start = comment.or(Some(start)),
+            "" if line.starts_with("/*") => end = text[start..].find("*/").map_or(text.len(), |close| start + close + 1),
+            "" if line.is_empty() => {}
+            "sil" if byte_at(line, 3).is_ascii_whitespace() => {
+                let function = function_at(text, start, &text[comment.unwrap_or(start)..start], &closer);
+                end = function.range.end;
+                items.functions.push(function);
+            }
+            keyword if keyword.starts_with("sil_") => {
+                if line.trim_ascii_end().ends_with('{') {
+                    end = line_end(text, closing_brace(text, end).unwrap_or_else(|stop| stop));
+                }
+                items.others.push(OtherItem { keyword, text: &text[start..end] });
+            }
+            _ => match items.swift.last_mut() {
+                Some(run) if run.end + 2 >= at => run.end = end,
+                _ => items.swift.push(at..end),
+            },
+        }
+        at = end + 1;
+    }
+    items
+}
+
+fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memmem::Finder<'_>) -> FunctionItem<'s> {
+    let first_line_end = line_end(text, start);
+    let Some((header, header_end)) = header_at(text, start, first_line_end) else {
+        let end = line_end(text, closing_brace(text, first_line_end).unwrap_or_else(|stop| stop));
+        let header = Header { qualifiers: "", name: "", ty: "" };
+        return FunctionItem { header, range: start..end, body: end..end, comment, is_definition: true, is_closed: true };
+    };
+    let open = skip_comments(text, header_end);
+    if byte_at(text, open) != b'{' {
+        let end = line_end(text, header_end);
+        return FunctionItem { header, range: start..end, body: end..end, comment, is_definition: false, is_closed: true };
+    }
+    // Swift names the function again after its brace, which spares us counting braces.
+    let names_function = |&close: &usize| {
+        let name = text[close..].strip_prefix("} // end sil function '");
+        name.and_then(|name| name.strip_prefix(header.name)).is_some_and(|rest| rest.starts_with('\''))
+    };
+    let printed_close = closer.find(&text.as_bytes()[open..]).map(|found| open + found + 1).filter(names_function);
+    let close = printed_close.map_or_else(|| closing_brace(text, open + 1), Ok);
+    let body = open + 1..close.unwrap_or_else(|stop| stop);
+    let is_code = |line: &str| !matches!(byte_at(line.trim_ascii_start(), 0), 0 | b'[' | b'/');
+    let is_definition = close.is_err() || text[body.clone()].lines().any(is_code);
+    FunctionItem { header, range: start..line_end(text, body.end), body, comment, is_definition, is_closed: close.is_ok() }
+}
+
+/// The header that starts at `start`, and where its type ends.
+fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<'_>, usize)> {
+    let qualifiers_start = start + "sil".len();
+    let mut at = qualifiers_start;
+    loop {
+        at = skip_comments(text, at);
+        at = match byte_at(text, at) {
+            b'@' => break,
+            b'[' => lex::group_end(&text[..line_end(text, at)], at)?,
+            byte if lex::is_word(byte) && at < first_line_end => lex::word_end(text, at),
+            _ => return None,
+        };
+    }
+    let colon = at + memchr::memchr2(b':', b'\n', &text.as_bytes()[at..])?;
+    let (name, colon) = (text[at + 1..colon].trim_ascii(), skip_comments(text, colon));
+    let sigil = (byte_at(text, colon) == b':').then(|| skip_comments(text, colon + 1))?;
+    if byte_at(text, sigil) != b'$' || name.is_empty() {
+        return None;
+    }
+    let rest_of_line = text.get(sigil..first_line_end).unwrap_or("").trim_ascii_end();
+    let has_comment = || memchr::memchr(b'/', rest_of_line.as_bytes()).is_some();
+    let length = match rest_of_line.strip_suffix(" {") {
+        Some(ty) if !has_comment() => ty.len(),
+        _ if text[first_line_end..].starts_with("\n\n//") && !has_comment() && !rest_of_line.ends_with(['{', '}']) => rest_of_line.len(),
+        // A header that is cut short must not take in the rest of the file.
+        _ => 1 + lex::type_end(&text[sigil + 1..text[sigil..].find("\nsil").map_or(text.len(), |next| sigil + next)]),
+    };
+    let header = Header { qualifiers: text[qualifiers_start..at].trim_ascii(), name, ty: &text[sigil..sigil + length] };
+    Some((header, sigil + length))
+}
+
+/// The next position that is neither white space nor in a line comment.
+fn skip_comments(text: &str, mut at: usize) -> usize {
+    loop {
+        at = lex::skip_space(text, at);
+        if !text[at..].starts_with("//") {
+            return at;
+        }
+        at = line_end(text, at);
+    }
+}
+
+/// The brace that closes the one before `at`. Failing that, the end of the last line before the
+/// next SIL item.
+fn closing_brace(text: &str, mut at: usize) -> Result<usize, usize> {
+    let mut depth = 0u32;
+    while at < text.len() {
+        at = match text.as_bytes()[at] {
+            b'{' => {
+                depth += 1;
+                at + 1
+            }
+            b'}' if depth == 0 || byte_at(text, at - 1) == b'\n' => return Ok(at),
+            b'}' => {
+                depth -= 1;
+                at + 1
+            }
+            b'\n' if text[at + 1..].starts_with("sil ") || text[at + 1..].starts_with("sil_") => return Err(at),
+            b'/' if byte_at(text, at + 1) == b'/' => line_end(text, at),
+            b'"' | b'`' => lex::skip_quoted(text, at),
+            _ => at + 1,
+        };
+    }
+    Err(text.len())
+}

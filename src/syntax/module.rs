@@ -1,0 +1,144 @@
+//! One file of SIL: an index of its items, and the facts that all its functions share.
+
+use std::any::{Any, TypeId};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bumpalo::Bump;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+
+use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items};
+use crate::ir::{Dialect, Form, Stage};
+use crate::types::{DeclarationSources, Declarations, Types};
+
+/// A function of a module, by its position in the file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "function");
+
+/// Line numbers are kept for every this many bytes.
+const LINE_INDEX_STRIDE: usize = 4096;
+
+/// An indexed file. It does not change while passes run, so workers share it.
+pub struct Module<'s> {
+    text: &'s str,
+    functions: PrimaryMap<FunctionId, FunctionItem<'s>>,
+    by_name: FxHashMap<&'s str, FunctionId>,
+    others: Vec<OtherItem<'s>>,
+    declarations: Declarations,
+    package: Option<&'s Declarations>,
+    form: Form,
+    lines_before: OnceLock<Vec<usize>>,
+    shared: Mutex<FxHashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl<'s> Module<'s> {
+    /// Indexes `text`. Nothing can fail here: a broken function fails when it is parsed.
+    pub fn new(text: &'s str) -> Self {
+        let items = items::split(text);
+        let functions: PrimaryMap<FunctionId, _> = items.functions.into();
+        let mut by_name = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
+        for (id, item) in &functions {
+            let known = by_name.entry(item.header.name).or_insert(id);
+            if item.is_definition && !functions[*known].is_definition {
+                *known = id;
+            }
+        }
+        let mut module = Self {
+            text,
+            functions,
+            by_name,
+            others: items.others,
+            declarations: Declarations::parse(items.swift.into_iter().map(|run| &text[run])),
+            package: None,
+            form: Form { stage: Stage::Raw, dialect: Dialect::Untyped, is_canonical: false },
+            lines_before: OnceLock::new(),
+            shared: Mutex::default(),
+        };
+        module.form = detect::form(&module);
+        module
+    }
+
+    /// Also draws type facts from `package`, the declarations of the dumps beside this one.
+    pub fn with_package(self, package: &'s Declarations) -> Self {
+        Self { package: Some(package), ..self }
+    }
+
+    pub fn text(&self) -> &'s str {
+        self.text
+    }
+
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    pub fn declarations(&self) -> &Declarations {
+        &self.declarations
+    }
+
+    pub fn function(&self, id: FunctionId) -> &FunctionItem<'s> {
+        &self.functions[id]
+    }
+
+    /// Every function, with or without a body, in file order.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = FunctionId> + use<> {
+        self.functions.keys()
+    }
+
+    /// The functions that have a body, in file order.
+    pub fn definitions(&self) -> impl Iterator<Item = FunctionId> {
+        self.functions().filter(|&id| self.function(id).is_definition)
+    }
+
+    /// The function with this mangled name. Of several, the first that has a body.
+    pub fn find(&self, name: &str) -> Option<FunctionId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The text of a function, from `sil` to the end of its last line.
+    pub fn function_text(&self, id: FunctionId) -> &'s str {
+        &self.text[self.function(id).range.clone()]
+    }
+
+    pub fn other_items(&self) -> &[OtherItem<'s>] {
+        &self.others
+    }
+
+    /// Runs `work` with a reader of its own. Types interned there last until it returns, so a
+    /// worker should stay inside for as many functions as it can.
+    pub fn read<R>(&self, work: impl for<'a> FnOnce(&Reader<'a>) -> R) -> R {
+        let arena = Bump::new();
+        let sources = DeclarationSources { own: &self.declarations, package: self.package };
+        let types = Types::new(&arena, &sources);
+        work(&Reader::new(self, &types))
+    }
+
+    /// The module's one `T`, made by `make` on first use. It takes a lock: keep the result for the
+    /// length of a pass. To stay cheap and deterministic, `T` should be a table of `OnceLock`s
+    /// whose contents depend on the module's text alone.
+    pub fn shared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Arc<T> {
+        let mut shared = self.shared.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let entry = shared.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(make()));
+        Arc::clone(entry).downcast().expect("entries are keyed by their type")
+    }
+
+    /// The number, from 1, of the line that holds byte `offset`.
+    pub fn line_number(&self, offset: usize) -> usize {
+        let bytes = self.text.as_bytes();
+        let count = |bytes| memchr::memchr_iter(b'\n', bytes).count();
+        let lines_before = self.lines_before.get_or_init(|| {
+            let totals = bytes.chunks(LINE_INDEX_STRIDE).scan(0, |total, chunk| {
+                *total += count(chunk);
+                Some(*total)
+            });
+            [0].into_iter().chain(totals).collect()
+        });
+        let offset = offset.min(bytes.len());
+        let chunk = offset / LINE_INDEX_STRIDE;
+        1 + lines_before[chunk] + count(&bytes[chunk * LINE_INDEX_STRIDE..offset])
+    }
+
+    pub fn diagnostic(&self, offset: usize, message: String) -> Diagnostic {
+        Diagnostic::new(self.text, offset, self.line_number(offset), message)
+    }
+}

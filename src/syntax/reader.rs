@@ -1,0 +1,99 @@
+//! Parses the functions of one module, for one worker.
+
+use std::cell::RefCell;
+
+use memchr::memmem;
+
+use super::limits::MAX_FUNCTION_BYTES;
+use super::parse::{Parser, Scratch};
+use super::{FunctionId, FunctionItem, Module, ParseError, items, statements};
+use crate::ir::{Function, Header, Stage, Storage};
+use crate::types::Types;
+
+/// A worker's view of a module: its own types and scratch. Get one from [`Module::read`].
+pub struct Reader<'a> {
+    module: &'a Module<'a>,
+    types: &'a Types<'a>,
+    scratch: RefCell<Scratch<'a>>,
+    spare_storage: RefCell<Vec<Storage<'a>>>,
+    undef: memmem::Finder<'static>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(module: &'a Module<'a>, types: &'a Types<'a>) -> Self {
+        Self { module, types, scratch: RefCell::default(), spare_storage: RefCell::default(), undef: memmem::Finder::new("undef") }
+    }
+
+    pub fn module(&self) -> &'a Module<'a> {
+        self.module
+    }
+
+    pub fn types(&self) -> &'a Types<'a> {
+        self.types
+    }
+
+    /// Parses a definition of the module, as the file has it.
+    pub fn parse(&self, id: FunctionId) -> Result<Function<'a>, ParseError> {
+        self.parse_item(self.module.text(), self.module.function(id))
+    }
+
+    /// Parses the first function in `text` as if it stood in the module.
+    pub fn parse_text(&self, text: &str) -> Result<Function<'a>, ParseError> {
+        let text = self.types.arena().alloc_str(text);
+        let item = items::split(text).functions.into_iter().next().ok_or_else(|| ParseError::new(0, "expected a function"))?;
+        self.parse_item(text, &item)
+    }
+
+    /// Takes back a function's tables, so that the next parse need not allocate.
+    pub fn recycle(&self, function: Function<'a>) {
+        self.spare_storage.borrow_mut().push(function.storage);
+    }
+
+    fn parse_item(&self, text: &'a str, item: &FunctionItem<'a>) -> Result<Function<'a>, ParseError> {
+        let start = item.range.start;
+        if item.header.name.is_empty() {
+            return Err(ParseError::new(start, "expected `sil @name : $Type`"));
+        }
+        if !item.is_closed {
+            return Err(ParseError::new(start, "the function has no closing brace: is the file cut short?"));
+        }
+        if item.range.len() > MAX_FUNCTION_BYTES {
+            return Err(ParseError::over_limit(start, format!("the function is larger than the limit of {} MiB", MAX_FUNCTION_BYTES >> 20)));
+        }
+        let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
+        let signature = self.types.signature(self.types.intern(header.ty));
+        let signature = signature.ok_or_else(|| ParseError::new(start, "expected a function type with a `@convention`"))?;
+
+        let body = &text[item.body.clone()];
+        let (mut storage, mut effects) = (self.spare_storage.borrow_mut().pop().unwrap_or_default(), Vec::new());
+        let mut parser = Parser {
+            storage: &mut storage,
+            scratch: &mut self.scratch.borrow_mut(),
+            effects: &mut effects,
+            function_offset: start,
+            body_offset: item.body.start - start,
+            is_plain: self.undef.find(body.as_bytes()).is_none() && memchr::memchr(b'`', body.as_bytes()).is_none(),
+        };
+        if let Err(by_line) = parser.parse(statements::by_line(body)) {
+            if by_line.is_over_limit {
+                return Err(by_line);
+            }
+            // The error that got further is in the layout that was meant.
+            let in_free_layout = parser.parse(statements::in_free_layout(body, self.types.arena()).into_iter());
+            in_free_layout.map_err(|error| if error.offset > by_line.offset { error } else { by_line })?;
+        }
+        let mut function = Function::new(storage, self.types, header, signature, self.module.form());
+        function.effects = effects;
+        if self.module.form().stage == Stage::Opaque && super::detect::passes_values_directly(&function) == Some(false) {
+            function.assume_addresses_lowered();
+        }
+        Ok(function)
+    }
+
+    fn on_one_line(&self, text: &'a str) -> &'a str {
+        if memchr::memchr(b'\n', text.as_bytes()).is_none() {
+            return text;
+        }
+        self.types.arena().alloc_str(&statements::by_line(text).map(|line| line.text).collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,287 @@
+//! What is known of a type inside one function: from declarations, generic requirements and
+//! evidence in the code.
+
+use std::cell::{Cell, RefCell};
+
+use rustc_hash::FxHashMap;
+
+use super::Truth::{No, Unknown, Yes};
+use super::substitute::MAX_NESTING;
+use super::{Decl, DeclFlags, DeclKind, Field, Generics, Representation, Shape, Truth, Ty, Types, Wrapper, lex};
+
+/// Three-valued facts about a type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Facts {
+    /// Copying and destroying it does nothing.
+    pub trivial: Truth,
+    /// It can be held in a register: it is not address-only.
+    pub loadable: Truth,
+    pub copyable: Truth,
+    /// It is a struct or enum with a deinit, or stores one at some depth.
+    pub contains_deinit: Truth,
+    /// Its lifetime is not tied to a variable's scope.
+    pub eager_move: Truth,
+}
+
+impl Facts {
+    pub const TRIVIAL: Self = Self { trivial: Yes, loadable: Yes, copyable: Yes, contains_deinit: No, eager_move: Yes };
+    const REFERENCE: Self = Self { trivial: No, eager_move: No, ..Self::TRIVIAL };
+    const ADDRESS_ONLY: Self = Self { loadable: No, ..Self::REFERENCE };
+
+    /// The facts of an aggregate of both.
+    fn beside(self, other: Self) -> Self {
+        Self {
+            trivial: self.trivial.and(other.trivial),
+            loadable: self.loadable.and(other.loadable),
+            copyable: self.copyable.and(other.copyable),
+            contains_deinit: self.contains_deinit.or(other.contains_deinit),
+            eager_move: self.eager_move.and(other.eager_move),
+        }
+    }
+
+    /// These facts, with `other` filling in the unknown ones, and what follows from them all.
+    pub fn known_or(self, other: Self) -> Self {
+        let trivial = self.trivial.known_or(other.trivial);
+        let implied_by = |fact: Truth| if fact.is_yes() { Yes } else { Unknown };
+        let copyable = self.copyable.known_or(other.copyable).known_or(implied_by(trivial));
+        Self {
+            trivial,
+            loadable: self.loadable.known_or(other.loadable),
+            copyable,
+            contains_deinit: self.contains_deinit.known_or(other.contains_deinit).known_or(!implied_by(copyable)),
+            eager_move: self.eager_move.known_or(other.eager_move).known_or(implied_by(trivial)),
+        }
+    }
+}
+
+/// Answers questions about types as one function sees them.
+pub struct TypeScope<'a> {
+    types: &'a Types<'a>,
+    generics: Generics<'a>,
+    /// A generic parameter has the name of a declared type, so shared answers may not apply.
+    shadows_a_type: bool,
+    evidence: RefCell<FxHashMap<Ty, Facts>>,
+    /// Answers that hold in this function only.
+    local: RefCell<FxHashMap<Ty, Facts>>,
+    /// Set while computing an answer that turns out to be local.
+    drew_on_scope: Cell<bool>,
+}
+
+impl<'a> TypeScope<'a> {
+    pub fn new(types: &'a Types<'a>, generics: Generics<'a>) -> Self {
+        let shadows_a_type = generics.names.iter().any(|name| types.declarations().lookup(name).is_some());
+        Self { types, generics, shadows_a_type, evidence: RefCell::default(), local: RefCell::default(), drew_on_scope: Cell::new(false) }
+    }
+
+    pub fn generics(&self) -> Generics<'a> {
+        self.generics
+    }
+
+    /// Records what the function's code proves about `ty`.
+    pub fn learn(&self, ty: Ty, proven: Facts) {
+        let mut evidence = self.evidence.borrow_mut();
+        let known = evidence.entry(ty.object()).or_default();
+        let merged = known.known_or(proven);
+        if std::mem::replace(known, merged) != merged {
+            self.local.borrow_mut().clear();
+        }
+    }
+
+    /// Whether `ty` is one of the function's generic parameters, or a member type of one.
+    pub fn is_generic_parameter(&self, ty: Ty) -> bool {
+        matches!(self.types.shape(ty), Shape::Named { name, .. } if self.generics.declares(name))
+    }
+
+    /// `ty` with aliases and `@moveOnly` looked through.
+    fn resolved(&self, mut ty: Ty) -> Option<Ty> {
+        for _ in 0..MAX_NESTING {
+            ty = match (self.types.shape(ty), self.types.declaration(ty)) {
+                _ if self.is_generic_parameter(ty) => return None,
+                (Shape::Wrapped(Wrapper::MoveOnly | Wrapper::DynamicSelf, inner), _) => inner,
+                (_, Some(Decl { kind: DeclKind::Alias, .. })) => self.types.members(ty)?.first()?.ty?,
+                _ => return Some(ty),
+            };
+        }
+        None
+    }
+
+    /// The declaration of a struct, enum, class or protocol.
+    pub fn declaration(&self, ty: Ty) -> Option<&'a Decl> {
+        self.types.declaration(self.resolved(ty)?)
+    }
+
+    /// The stored properties of a struct or class, or the cases of an enum.
+    pub fn members(&self, ty: Ty) -> Option<&'a [Field<'a>]> {
+        self.types.members(self.resolved(ty)?)
+    }
+
+    /// The object type of the property or payload `name` of `ty`.
+    pub fn member_type(&self, ty: Ty, name: &str) -> Option<Ty> {
+        self.members(ty)?.iter().find(|field| field.name == name)?.ty
+    }
+
+    /// The object types of a tuple's elements or a struct's fields, in order.
+    pub fn component_types(&self, ty: Ty) -> Option<smallvec::SmallVec<[Ty; 4]>> {
+        match self.types.shape(self.resolved(ty)?) {
+            Shape::Tuple(elements) => Some(elements.iter().map(|element| element.ty).collect()),
+            _ if self.declaration(ty)?.kind == DeclKind::Struct => self.members(ty)?.iter().map(|field| field.ty).collect(),
+            _ => None,
+        }
+    }
+
+    /// What declarations, requirements and the evidence learnt so far say about `ty`.
+    pub fn facts(&self, ty: Ty) -> Facts {
+        self.facts_at(ty.object(), 0)
+    }
+
+    fn facts_at(&self, ty: Ty, depth: u32) -> Facts {
+        let shared = &self.types.entry(ty).facts;
+        if let (Some(facts), false) = (shared.get(), self.shadows_a_type) {
+            return facts;
+        }
+        if let Some(&facts) = self.local.borrow().get(&ty) {
+            self.drew_on_scope.set(true);
+            return facts;
+        }
+        if depth > MAX_NESTING {
+            self.drew_on_scope.set(true);
+            return Facts::default();
+        }
+        let outer = self.drew_on_scope.replace(self.shadows_a_type);
+        let declared = self.compute(ty, depth + 1);
+        let has_gap = [declared.trivial, declared.loadable, declared.copyable, declared.contains_deinit].contains(&Unknown);
+        let is_local = self.drew_on_scope.get() || has_gap;
+        self.drew_on_scope.set(outer || is_local);
+        if !is_local {
+            shared.set(Some(declared));
+            return declared;
+        }
+        let facts = declared.known_or(self.evidence.borrow().get(&ty).copied().unwrap_or_default());
+        self.local.borrow_mut().insert(ty, facts);
+        facts
+    }
+
+    fn aggregate(&self, parts: impl IntoIterator<Item = Ty>, depth: u32) -> Facts {
+        parts.into_iter().fold(Facts::TRIVIAL, |whole, part| whole.beside(self.facts_at(part, depth)))
+    }
+
+    fn compute(&self, ty: Ty, depth: u32) -> Facts {
+        match self.types.shape(ty) {
+            Shape::Named { name, .. } if self.generics.declares(name) => self.generic_parameter(name, depth),
+            Shape::Named { name: "Optional", arguments: &[wrapped] } => self.facts_at(wrapped, depth),
+            Shape::Named { name, arguments } => match self.types.declaration(ty) {
+                Some(decl) if decl.kind == DeclKind::Protocol => self.existential(name),
+                Some(decl) => self.declared(ty, decl, arguments, depth),
+                None => Facts::default(),
+            },
+            Shape::Builtin("NativeObject" | "BridgeObject" | "UnknownObject" | "ImplicitActor") => Facts::REFERENCE,
+            Shape::Builtin("UnsafeValueBuffer" | "DefaultActorStorage" | "NonDefaultDistributedActorStorage" | "FixedArray" | "Borrow") => Facts::default(),
+            Shape::Builtin(_) | Shape::Metatype { .. } => Facts::TRIVIAL,
+            Shape::Tuple(elements) => self.aggregate(elements.iter().map(|element| element.ty), depth),
+            Shape::Function(signature) => match signature.representation {
+                Representation::Thin | Representation::Foreign => Facts::TRIVIAL,
+                _ => Facts::REFERENCE,
+            },
+            Shape::FormalFunction | Shape::Box(_) => Facts::REFERENCE,
+            Shape::Existential(constraints) => self.existential(constraints),
+            Shape::Archetype("") => Facts { eager_move: No, ..Facts::default() },
+            Shape::Archetype(constraints) => self.bounded(&lex::split_top_level(constraints, "&").collect::<Vec<_>>()),
+            Shape::Wrapped(Wrapper::Weak | Wrapper::BlockStorage, _) => Facts::ADDRESS_ONLY,
+            // Whether an unowned reference is loadable depends on the platform and the class.
+            Shape::Wrapped(Wrapper::Unowned, _) => Facts { loadable: Unknown, ..Facts::REFERENCE },
+            Shape::Wrapped(Wrapper::Unmanaged, _) => Facts::TRIVIAL,
+            Shape::Wrapped(Wrapper::DynamicSelf, _) => Facts::REFERENCE,
+            Shape::Wrapped(Wrapper::MoveOnly, inner) => Facts { trivial: No, copyable: No, ..self.facts_at(inner, depth) },
+            Shape::Other => Facts::default(),
+        }
+    }
+
+    fn declared(&self, ty: Ty, decl: &Decl, arguments: &[Ty], depth: u32) -> Facts {
+        let has = |flag| decl.flags.contains(flag);
+        let fields = self.types.members(ty).unwrap_or(&[]);
+        let mut facts = match decl.kind {
+            DeclKind::Class => Facts::REFERENCE,
+            _ if has(DeclFlags::RAW_LAYOUT) => Facts { contains_deinit: Unknown, ..Facts::ADDRESS_ONLY },
+            // A resilient struct read from an interface shows no fields, as an empty one does.
+            DeclKind::Struct if fields.is_empty() && !has(DeclFlags::FROZEN) => Facts::default(),
+            _ => self.aggregate(fields.iter().filter_map(|field| field.ty), depth),
+        };
+        if decl.kind == DeclKind::Alias {
+            return facts;
+        }
+        facts.copyable = match (has(DeclFlags::NONCOPYABLE), has(DeclFlags::CONDITIONALLY_COPYABLE)) {
+            (true, true) => facts.copyable.known_or(self.aggregate(arguments.iter().copied(), depth).copyable),
+            (noncopyable, _) => (!noncopyable).into(),
+        };
+        facts.trivial = facts.trivial.and(facts.copyable);
+        if facts.copyable.is_yes() {
+            facts.contains_deinit = No;
+        } else if has(DeclFlags::HAS_DEINIT) && decl.kind != DeclKind::Class {
+            facts.contains_deinit = Yes;
+        }
+        if has(DeclFlags::EAGER_MOVE) || has(DeclFlags::NO_EAGER_MOVE) {
+            facts.eager_move = has(DeclFlags::EAGER_MOVE).into();
+        }
+        facts
+    }
+
+    fn generic_parameter(&self, name: &str, depth: u32) -> Facts {
+        self.drew_on_scope.set(true);
+        if let Some(concrete) = self.generics.concrete_type(name) {
+            return self.facts_at(self.types.intern(concrete), depth);
+        }
+        let stated = self.bounded(&self.generics.bounds(name));
+        let Some((_, member)) = name.rsplit_once('.') else { return stated };
+        // Which protocol declares the member is not printed, so any that declares that name may.
+        let possible = self.types.declarations().associated_bounds(member).map(|bounds| self.bounded(&bounds));
+        let unless_possible = |stated: Truth, possible: Option<Truth>| if stated.is_yes() || possible == Some(No) { stated } else { Unknown };
+        Facts {
+            trivial: unless_possible(stated.trivial, possible.map(|facts| facts.trivial)),
+            loadable: unless_possible(stated.loadable, possible.map(|facts| facts.loadable)),
+            ..stated
+        }
+    }
+
+    /// The facts of an archetype that is known only by its bounds.
+    fn bounded(&self, bounds: &[&str]) -> Facts {
+        let is_class = self.any_bound(bounds, &is_class_bound, 0);
+        let is_trivial = self.any_bound(bounds, &|name, _| name == "BitwiseCopyable" || name.starts_with("_Trivial"), 0);
+        let may_be_noncopyable = bounds.contains(&"~Copyable");
+        Facts {
+            trivial: if is_class.is_yes() { No } else { is_trivial },
+            loadable: is_class,
+            copyable: (!may_be_noncopyable).into(),
+            contains_deinit: if may_be_noncopyable { Unknown } else { No },
+            eager_move: No,
+        }
+    }
+
+    fn existential(&self, constraints: &str) -> Facts {
+        let bounds: Vec<_> = lex::split_top_level(constraints, "&").collect();
+        let is_boxed = bounds.iter().all(|bound| matches!(*bound, "Error" | "Swift.Error" | "Sendable")) && constraints.contains("Error");
+        let facts = Facts { trivial: No, ..self.bounded(&bounds) };
+        Facts { loadable: facts.loadable.or(is_boxed.into()), ..facts }
+    }
+
+    /// Whether any of `bounds`, or anything that they inherit, passes `test`.
+    fn any_bound(&self, bounds: &[&str], test: &dyn Fn(&str, Option<&Decl>) -> bool, depth: u32) -> Truth {
+        bounds.iter().fold(No, |found, bound| {
+            let name = bound.split_once('<').map_or(*bound, |(name, _)| name);
+            let decl = self.types.declarations().lookup(name);
+            found.or(match decl {
+                _ if test(name, decl) => Yes,
+                _ if found.is_yes() || name.starts_with('~') || matches!(name, "Any" | "AnyObject" | "Copyable" | "Escapable" | "Sendable") => No,
+                // Protocol hierarchies are shallow; a deep one is a cycle in bad input.
+                Some(decl) if decl.kind != DeclKind::Alias && depth < 12 => {
+                    self.any_bound(&decl.inherits.iter().map(String::as_str).collect::<Vec<_>>(), test, depth + 1)
+                }
+                _ => Unknown,
+            })
+        })
+    }
+}
+
+fn is_class_bound(name: &str, decl: Option<&Decl>) -> bool {
+    matches!(name, "AnyObject" | "class" | "Builtin.AnyObject" | "_Class" | "_NativeClass" | "_RefCountedObject" | "_NativeRefCountedObject")
+        || decl.is_some_and(|decl| decl.kind == DeclKind::Class)
+}

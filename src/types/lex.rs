@@ -1,0 +1,277 @@
+//! Scanning of bracketed text: words, quotes, groups, comma lists and the extent of a type.
+//!
+//! Every function accepts any text, and returns positions on character boundaries.
+
+const WORD_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let b = byte as u8;
+        table[byte] = b.is_ascii_alphanumeric() || b == b'_' || b == b'$' || b >= 0x80;
+        byte += 1;
+    }
+    table
+};
+
+/// Whether `byte` can be part of an identifier.
+#[inline]
+pub fn is_word(byte: u8) -> bool {
+    WORD_BYTES[byte as usize]
+}
+
+/// The end of the run of identifier bytes at `at`.
+#[inline]
+pub fn word_end(text: &str, mut at: usize) -> usize {
+    let bytes = text.as_bytes();
+    while at < bytes.len() && is_word(bytes[at]) {
+        at += 1;
+    }
+    at
+}
+
+/// The identifier that `text` starts with, which may be empty.
+#[inline]
+pub fn first_word(text: &str) -> &str {
+    &text[..word_end(text, 0)]
+}
+
+/// The end of the plain or backquoted identifier at `at`.
+pub fn name_end(text: &str, at: usize) -> usize {
+    if byte_at(text, at) == b'`' { skip_quoted(text, at) } else { word_end(text, at) }
+}
+
+/// `name` without its backquotes.
+pub fn unquoted(name: &str) -> &str {
+    name.trim_matches('`')
+}
+
+/// The byte at `at`, or zero past the end.
+#[inline]
+pub fn byte_at(text: &str, at: usize) -> u8 {
+    text.as_bytes().get(at).copied().unwrap_or(0)
+}
+
+#[inline]
+pub fn skip_space(text: &str, mut at: usize) -> usize {
+    while byte_at(text, at).is_ascii_whitespace() {
+        at += 1;
+    }
+    at
+}
+
+/// `text` after a leading `keyword` and the spaces that follow it.
+pub fn strip_keyword<'t>(text: &'t str, keyword: &str) -> Option<&'t str> {
+    let rest = text.strip_prefix(keyword)?;
+    (!is_word(byte_at(rest, 0))).then(|| rest.trim_ascii_start())
+}
+
+/// The position after the string or backquoted name that opens at `at`. A quote that is not
+/// closed on its line is an ordinary character.
+pub fn skip_quoted(text: &str, at: usize) -> usize {
+    let bytes = text.as_bytes();
+    let quote = bytes[at];
+    let mut from = at + 1;
+    while let Some(found) = bytes.get(from..).and_then(|rest| memchr::memchr3(quote, b'\\', b'\n', rest)) {
+        match bytes[from + found] {
+            b'\\' => from += found + 2,
+            b'\n' => break,
+            _ => return from + found + 1,
+        }
+    }
+    at + 1
+}
+
+/// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
+pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut depth = 0u32;
+    while at < bytes.len() {
+        match bytes[at] {
+            b'(' | b'[' | b'{' | b'<' => depth += 1,
+            b'>' if at > 0 && bytes[at - 1] == b'-' => {}
+            b')' | b']' | b'}' | b'>' => {
+                if depth <= 1 {
+                    return Some(at + 1);
+                }
+                depth -= 1;
+            }
+            b'"' | b'`' => at = skip_quoted(text, at) - 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+/// Like [`group_end`], taking an unclosed group to run to the end.
+pub fn skip_group(text: &str, at: usize) -> usize {
+    group_end(text, at).unwrap_or(text.len())
+}
+
+/// What the group that opens `text` holds, and the text after it.
+pub fn split_group(text: &str) -> (&str, &str) {
+    match group_end(text, 0) {
+        Some(end) if end >= 2 && text.is_char_boundary(1) => (&text[1..end - 1], &text[end..]),
+        _ => ("", ""),
+    }
+}
+
+/// The first occurrence of the ASCII `needle` outside brackets and quotes.
+pub fn find_top_level(text: &str, needle: &str) -> Option<usize> {
+    let (bytes, needle) = (text.as_bytes(), needle.as_bytes());
+    let mut at = 0;
+    while at < bytes.len() {
+        at = match bytes[at] {
+            byte if byte == needle[0] && bytes[at..].starts_with(needle) => return Some(at),
+            b'(' | b'[' | b'{' | b'<' => skip_group(text, at),
+            b'"' | b'`' => skip_quoted(text, at),
+            _ => at + 1,
+        };
+    }
+    None
+}
+
+/// The trimmed text before and after the first top-level `separator`.
+pub fn split_once_top_level<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
+    let at = find_top_level(text, separator)?;
+    Some((text[..at].trim_ascii(), text[at + separator.len()..].trim_ascii()))
+}
+
+/// The trimmed, non-empty pieces of `text` between top-level occurrences of `separator`.
+pub fn split_top_level<'t>(text: &'t str, separator: &'static str) -> impl Iterator<Item = &'t str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let split = split_once_top_level(text, separator);
+        rest = split.map(|(_, after)| after);
+        Some(split.map_or(text.trim_ascii(), |(before, _)| before))
+    })
+    .filter(|piece| !piece.is_empty())
+}
+
+/// The items of a comma-separated list.
+pub fn list(text: &str) -> impl Iterator<Item = &str> {
+    split_top_level(text, ",")
+}
+
+/// The end of the `@attribute` at `at`, with its arguments.
+pub fn attribute_end(text: &str, at: usize) -> usize {
+    let end = word_end(text, at + 1);
+    if byte_at(text, end) != b'(' {
+        return end;
+    }
+    // In `@callee_owned(Int) -> ()` the group is the parameter list.
+    let close = skip_group(text, end);
+    if text[skip_space(text, close)..].starts_with("->") { end } else { close }
+}
+
+/// A leading `@attribute` and the text after it.
+pub fn split_attribute(text: &str) -> Option<(&str, &str)> {
+    text.starts_with('@').then(|| {
+        let end = attribute_end(text, 0);
+        (&text[..end], text[end..].trim_ascii_start())
+    })
+}
+
+fn is_type_prefix(word: &str) -> bool {
+    matches!(
+        word,
+        "any" | "some" | "each" | "repeat" | "inout" | "sending" | "borrowing" | "consuming" | "isolated" | "__owned" | "__shared"
+    )
+}
+
+/// The length of the type that `text` starts with.
+pub fn type_end(text: &str) -> usize {
+    let mut at = 0;
+    loop {
+        at = skip_space(text, at);
+        let start = at;
+        at = match byte_at(text, at) {
+            b'*' | b'~' => at + 1,
+            b'@' => attribute_end(text, at),
+            b'<' => skip_group(text, at),
+            _ if is_type_prefix(first_word(&text[at..])) => word_end(text, at),
+            _ => {
+                let end = primary_end(text, at);
+                match continuation(text, end) {
+                    Ok(next) => next,
+                    Err(end) => return end,
+                }
+            }
+        };
+        debug_assert!(at > start);
+    }
+}
+
+/// The end of a name, tuple, collection or box, with its member names and suffixes.
+fn primary_end(text: &str, start: usize) -> usize {
+    let mut at = match byte_at(text, start) {
+        b'(' | b'[' => skip_group(text, start),
+        b'{' => {
+            let end = skip_group(text, start);
+            let next = skip_space(text, end);
+            return if byte_at(text, next) == b'<' { skip_group(text, next) } else { end };
+        }
+        b'-' => word_end(text, start + 1),
+        _ => name_end(text, start),
+    };
+    loop {
+        at = match byte_at(text, at) {
+            b'<' => skip_group(text, at),
+            b'{' if &text[start..at] == "Pack" => skip_group(text, at),
+            b'.' => name_end(text, at + 1),
+            b'?' | b'!' => at + 1,
+            _ => return at,
+        };
+    }
+}
+
+/// Where the next part of a type starts, if the part that ends at `end` is followed by one;
+/// otherwise, where the whole type ends.
+fn continuation(text: &str, mut end: usize) -> Result<usize, usize> {
+    loop {
+        let next = skip_space(text, end);
+        let rest = &text[next..];
+        if rest.starts_with("->") {
+            return Ok(next + 2);
+        }
+        if rest.starts_with('&') {
+            return Ok(next + 1);
+        }
+        let after_word = word_end(text, next);
+        end = match first_word(rest) {
+            "throws" if byte_at(text, after_word) == b'(' => skip_group(text, after_word),
+            "async" | "throws" | "rethrows" => after_word,
+            "for" if byte_at(text, skip_space(text, after_word)) == b'<' => skip_group(text, skip_space(text, after_word)),
+            "__" => primary_end(text, next),
+            _ => return Err(end),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_ends_where_the_instruction_resumes() {
+        for (ty, rest) in [
+            ("Int", " (%3)"),
+            ("*Array<Int>.Index", " to $B"),
+            ("@convention(thin) <T where T : P> (@in T) -> @out T", " {"),
+            ("@callee_guaranteed @substituted <τ_0_0> () -> @out τ_0_0 for <Int>", ", normal bb1"),
+            ("<τ_0_0> { var τ_0_0 } <T>", ", var"),
+            ("@thick (@opened(\"A,B\", any P & Q) Self).Type", ")"),
+            ("`Odd, name`", " : $T"),
+            ("Pack{repeat each T}", ""),
+        ] {
+            assert_eq!(type_end(&format!("{ty}{rest}")), ty.len(), "{ty}");
+        }
+    }
+
+    #[test]
+    fn lists_split_outside_brackets() {
+        let items: Vec<_> = list("(A, B) -> C, D<E, F>, \"g,h\"").collect();
+        assert_eq!(items, ["(A, B) -> C", "D<E, F>", "\"g,h\""]);
+    }
+}

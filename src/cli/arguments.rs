@@ -32,7 +32,8 @@ impl PipelineArguments {
             config.set("passes", passes)?;
         }
         for setting in &self.settings {
-            let (key, value) = setting.split_once('=').ok_or_else(|| Failure::new(format!("--set {setting}: expected KEY=VALUE")))?;
+            let (key, value) =
+                setting.split_once('=').ok_or_else(|| Failure::new(format!("--set {setting}: expected KEY=VALUE")))?;
             config.set(key.trim(), value.trim())?;
         }
         if let Some(name) = self.limit.as_ref().and_then(Limit::pass_name) {

@@ -74,7 +74,10 @@ impl Failure {
 impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
         let io_error = (&error as &dyn std::error::Error).downcast_ref::<io::Error>();
-        Self { message: error.to_string(), is_closed_pipe: io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) }
+        Self {
+            message: error.to_string(),
+            is_closed_pipe: io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe),
+        }
     }
 }
 

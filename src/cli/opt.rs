@@ -26,7 +26,8 @@ pub(super) struct Opt {
 impl Opt {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let pipeline = self.pipeline.resolve(registry)?;
-        let source = if self.file == Path::new("-") { Source::from_reader(io::stdin(), 0) } else { Source::read(&self.file) };
+        let source =
+            if self.file == Path::new("-") { Source::from_reader(io::stdin(), 0) } else { Source::read(&self.file) };
         let source = source.map_err(Failure::at(&self.file))?;
         let module = Module::new(source.text().map_err(Failure::at(&self.file))?);
         let plan = pipeline.plan(module.form().stage);
@@ -37,7 +38,8 @@ impl Opt {
         for function in &outcome.functions {
             if let Some(problem) = &function.problem {
                 let name = module.function(function.id).header.name;
-                let message = format!("{} @{name}: {} {}", problem.status.name(), problem.pass.unwrap_or(""), problem.message);
+                let message =
+                    format!("{} @{name}: {} {}", problem.status.name(), problem.pass.unwrap_or(""), problem.message);
                 note(module.diagnostic(problem.offset, message).render(&self.file.to_string_lossy(), in_color()));
             }
         }

@@ -34,16 +34,36 @@ impl Passes {
 fn describe(pass: &dyn Pass, out: &mut impl Write) -> io::Result<()> {
     let info = pass.info();
     let stages: Vec<_> = info.stages.iter().map(|stage| stage.name()).collect();
-    writeln!(out, "{}\n  {}\n  Stages: {}. A candidate is {}.", info.name, info.summary, stages.join(", "), info.candidate)?;
-    let options = info.options.iter().map(|option| (option.name, format!("{} [{}; default {}]", option.help, option.expected(), option.default)));
+    writeln!(
+        out,
+        "{}\n  {}\n  Stages: {}. A candidate is {}.",
+        info.name,
+        info.summary,
+        stages.join(", "),
+        info.candidate
+    )?;
+    let options = info
+        .options
+        .iter()
+        .map(|option| (option.name, format!("{} [{}; default {}]", option.help, option.expected(), option.default)));
     section("Options", options, out)?;
     section("Counters", info.counters.iter().map(|counter| (counter.name, counter.help.to_owned())), out)?;
     let mark = |is_missing| if is_missing { " [missing information]" } else { "" };
-    section("Bailouts", pass.reasons().iter().map(|reason| (reason.name, format!("{}{}", reason.help, mark(reason.is_missing_information)))), out)?;
+    section(
+        "Bailouts",
+        pass.reasons()
+            .iter()
+            .map(|reason| (reason.name, format!("{}{}", reason.help, mark(reason.is_missing_information)))),
+        out,
+    )?;
     writeln!(out)
 }
 
-fn section(title: &str, rows: impl ExactSizeIterator<Item = (&'static str, String)>, out: &mut impl Write) -> io::Result<()> {
+fn section(
+    title: &str,
+    rows: impl ExactSizeIterator<Item = (&'static str, String)>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     if rows.len() > 0 {
         writeln!(out, "  {title}")?;
     }

@@ -109,7 +109,8 @@ impl<'f, 'a> Builder<'f, 'a> {
     }
 
     fn emit_with_results(&mut self, count: Option<usize>, text: fmt::Arguments<'_>) -> Inst {
-        let (suffix, source_offset) = self.origin.map_or(("", 0), |origin| (self.debug_suffix(origin), self.source_offset(origin)));
+        let (suffix, source_offset) =
+            self.origin.map_or(("", 0), |origin| (self.debug_suffix(origin), self.source_offset(origin)));
         let text: &'a str = self.types.arena().alloc_str(&format!("{text}{suffix}"));
         let storage = &mut self.editor.f.storage;
         if let Err(error) = storage.scanned.scan(text, !text.contains('`')) {
@@ -136,7 +137,13 @@ impl<'f, 'a> Builder<'f, 'a> {
     pub fn duplicate(&mut self, inst: Inst, operands: &[Value]) -> Inst {
         let mut text = String::new();
         let name_of = |operand| operands[self.operand_index(operand)];
-        self.fill_holes(inst, self.body_text(inst), &mut text, |out, operand| *out += &name_of(operand).to_string(), |out, block| *out += &block.to_string());
+        self.fill_holes(
+            inst,
+            self.body_text(inst),
+            &mut text,
+            |out, operand| *out += &name_of(operand).to_string(),
+            |out, block| *out += &block.to_string(),
+        );
         let copy = self.emit_many(self.results(inst).len(), format_args!("{text}"));
         for (old, new) in self.results(inst).zip(self.results(copy)) {
             self.editor.f.storage.values[new].annotation = self.storage.values[old].annotation;

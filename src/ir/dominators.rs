@@ -131,14 +131,22 @@ impl Function<'_> {
     /// Whether `first` runs before `second` on every path to `second`.
     pub fn strictly_dominates(&self, first: Inst, second: Inst) -> bool {
         let (from, to) = (self.block_of(first), self.block_of(second));
-        if from == to { self.precedes(first, second) } else { from == self.entry() || self.dominators().dominates(from, to) }
+        if from == to {
+            self.precedes(first, second)
+        } else {
+            from == self.entry() || self.dominators().dominates(from, to)
+        }
     }
 
     /// Whether `value` may be an operand of `inst`.
     pub fn is_available_at(&self, value: Value, inst: Inst) -> bool {
         match self.def(value) {
             Def::Result(def) => self.strictly_dominates(def, inst),
-            Def::Argument(block) => block == self.entry() || block == self.block_of(inst) || self.dominators().dominates(block, self.block_of(inst)),
+            Def::Argument(block) => {
+                block == self.entry()
+                    || block == self.block_of(inst)
+                    || self.dominators().dominates(block, self.block_of(inst))
+            }
             Def::Undef => true,
         }
     }

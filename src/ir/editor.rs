@@ -68,7 +68,10 @@ impl<'f, 'a> Editor<'f, 'a> {
     /// Makes `operand` a use of `value`, which has the type of the value that it replaces.
     pub fn set_operand(&mut self, operand: Use, value: Value) {
         let old = self.used_value(operand);
-        if self.storage.values[value].annotation.is_empty() && self.needs_annotation(value) && self.spellable_type(value).is_none() {
+        if self.storage.values[value].annotation.is_empty()
+            && self.needs_annotation(value)
+            && self.spellable_type(value).is_none()
+        {
             self.f.storage.values[value].ty.set(self.value_type(old).map_or(Inferred::NotYet, Inferred::Known));
         }
         self.rebind(operand, value);
@@ -102,7 +105,13 @@ impl<'f, 'a> Editor<'f, 'a> {
     fn takes_annotation(&self, operand: Use) -> bool {
         let (user, index) = (self.user(operand), self.operand_index(operand));
         match self.opcode(user) {
-            Opcode::Store | Opcode::StoreBorrow | Opcode::StoreWeak | Opcode::StoreUnowned | Opcode::Assign | Opcode::CopyAddr | Opcode::ExplicitCopyAddr => index == 1,
+            Opcode::Store
+            | Opcode::StoreBorrow
+            | Opcode::StoreWeak
+            | Opcode::StoreUnowned
+            | Opcode::Assign
+            | Opcode::CopyAddr
+            | Opcode::ExplicitCopyAddr => index == 1,
             Opcode::CondBr => index > 0,
             Opcode::SelectEnum | Opcode::SelectEnumAddr | Opcode::SwitchValue => index == 0,
             Opcode::EndApply | Opcode::AbortApply | Opcode::KeyPath => false,
@@ -115,7 +124,8 @@ impl<'f, 'a> Editor<'f, 'a> {
     fn annotate(&mut self, operand: Use) {
         let (user, start) = (self.user(operand), self.storage.uses[operand].hole.end as usize);
         let text = self.storage.insts[user].text;
-        let end = scan::annotation(text, start).map_or(start, |old| text.len() - old.len() + 1 + lex::type_end(&old[1..]));
+        let end =
+            scan::annotation(text, start).map_or(start, |old| text.len() - old.len() + 1 + lex::type_end(&old[1..]));
         let ty = self.spelled_type(self.used_value(operand));
         self.splice(user, start..end, &format!(" : {ty}"));
     }
@@ -148,7 +158,8 @@ impl<'f, 'a> Editor<'f, 'a> {
     pub fn splice(&mut self, inst: Inst, range: Range<usize>, replacement: &str) {
         let storage = &mut self.f.storage;
         let data = &mut storage.insts[inst];
-        data.text = self.f.types.arena().alloc_str(&[&data.text[..range.start], replacement, &data.text[range.end..]].concat());
+        data.text =
+            self.f.types.arena().alloc_str(&[&data.text[..range.start], replacement, &data.text[range.end..]].concat());
         let shifted = |at: u32| (at as usize + replacement.len() - range.len()) as u32;
         let shift = |hole: &mut Hole| {
             if hole.start as usize >= range.end {
@@ -159,7 +170,8 @@ impl<'f, 'a> Editor<'f, 'a> {
         storage.successors[data.successors.range()].iter_mut().for_each(|successor| shift(&mut successor.hole));
         storage.scanned.scan(data.text, false).expect("an edit left an instruction that cannot be read");
         let opcode = storage.scanned.opcode;
-        (data.opcode, data.attrs, data.callee_type_at, data.is_edited) = (opcode, storage.scanned.attrs, storage.scanned.callee_type_at, true);
+        (data.opcode, data.attrs, data.callee_type_at, data.is_edited) =
+            (opcode, storage.scanned.attrs, storage.scanned.callee_type_at, true);
         data.callee_type.set(None);
         storage.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
         self.f.revision += 1;
@@ -267,8 +279,13 @@ impl<'f, 'a> Editor<'f, 'a> {
     pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
         let (target, terminator) = (self.successors(block)[index], self.terminator(block));
         let middle = self.add_block(block);
-        let annotations: Vec<_> = self.arguments(target).iter().map(|&argument| self.storage.values[argument].annotation).collect();
-        let passed: Vec<_> = annotations.iter().enumerate().map(|(index, text)| self.insert_annotated_argument(middle, index, text)).collect();
+        let annotations: Vec<_> =
+            self.arguments(target).iter().map(|&argument| self.storage.values[argument].annotation).collect();
+        let passed: Vec<_> = annotations
+            .iter()
+            .enumerate()
+            .map(|(index, text)| self.insert_annotated_argument(middle, index, text))
+            .collect();
         self.set_successor(block, index, middle);
         self.at(Point::End(middle)).located_like(terminator).br(target, &passed);
         middle
@@ -335,7 +352,8 @@ impl<'f, 'a> Editor<'f, 'a> {
             _ => "br ".to_owned(),
         };
         for (edge, target) in self.successors(block).iter().enumerate() {
-            let kept: SmallVec<[Value; 4]> = self.branch_arguments(branch, edge).map(|operand| self.used_value(operand)).collect();
+            let kept: SmallVec<[Value; 4]> =
+                self.branch_arguments(branch, edge).map(|operand| self.used_value(operand)).collect();
             let passed = if edge == index { arguments } else { &kept };
             let _ = write!(text, "{}{target}", if edge == 0 { "" } else { ", " });
             if !passed.is_empty() {
@@ -355,8 +373,12 @@ impl<'f, 'a> Editor<'f, 'a> {
     /// Changes the function's qualifiers, name or type. Removing `[ossa]` ends its ownership.
     pub fn set_header(&mut self, header: Header<'_>) {
         let keep = |text| &*self.f.types.arena().alloc_str(text);
-        let header = Header { qualifiers: keep(header.qualifiers.trim_ascii()), name: keep(header.name), ty: keep(header.ty) };
-        self.f.signature = self.types.signature(self.types.intern(header.ty)).expect("a function needs a function type");
+        let header =
+            Header { qualifiers: keep(header.qualifiers.trim_ascii()), name: keep(header.name), ty: keep(header.ty) };
+        self.f.signature = self
+            .types
+            .signature(self.types.function_type(header.ty, "@convention(thin)"))
+            .expect("a function needs a function type");
         if header.ty != self.header.ty {
             self.f.effects.clear();
         }

@@ -4,7 +4,8 @@ use super::{Attrs, Function, Inst, Opcode, Value};
 use crate::types::Truth::{No, Unknown, Yes};
 use crate::types::{Facts, Truth, Ty};
 
-const UNKNOWN: Facts = Facts { trivial: Unknown, loadable: Unknown, copyable: Unknown, contains_deinit: Unknown, eager_move: Unknown };
+const UNKNOWN: Facts =
+    Facts { trivial: Unknown, loadable: Unknown, copyable: Unknown, contains_deinit: Unknown, eager_move: Unknown };
 
 impl Function<'_> {
     /// Everything that is known of `ty`, or of the type that it is the address of.
@@ -42,7 +43,9 @@ impl Function<'_> {
         for block in self.blocks().filter(|_| self.has_ownership) {
             for &argument in self.arguments(block).iter().filter(|&&argument| !self.is_address(argument)) {
                 match self.ownership(argument) {
-                    super::Ownership::None if block == self.entry() => learn(argument, Facts { trivial: Yes, ..self.held_as_value() }),
+                    super::Ownership::None if block == self.entry() => {
+                        learn(argument, Facts { trivial: Yes, ..self.held_as_value() })
+                    }
                     super::Ownership::None => learn(argument, self.held_as_value()),
                     _ => learn(argument, Facts { trivial: No, ..self.held_as_value() }),
                 }

@@ -29,7 +29,13 @@ pub struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub(crate) fn new(storage: Storage<'a>, types: &'a Types<'a>, header: Header<'a>, signature: &'a Signature<'a>, form: Form) -> Self {
+    pub(crate) fn new(
+        storage: Storage<'a>,
+        types: &'a Types<'a>,
+        header: Header<'a>,
+        signature: &'a Signature<'a>,
+        form: Form,
+    ) -> Self {
         Self {
             storage,
             types,
@@ -68,7 +74,10 @@ impl<'a> Function<'a> {
     /// [`Self::facts`], which also draws on evidence in the code.
     pub fn type_scope(&self) -> &TypeScope<'a> {
         self.type_scope.get_or_init(|| {
-            TypeScope::new(self.types, Generics { clauses: self.signature.generic_clauses, names: self.signature.generic_parameters })
+            TypeScope::new(
+                self.types,
+                Generics { clauses: self.signature.generic_clauses, names: self.signature.generic_parameters },
+            )
         })
     }
 
@@ -316,7 +325,9 @@ impl<'a> Function<'a> {
     /// The uses of `value`, newest first.
     #[inline]
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> + Clone {
-        std::iter::successors(self.storage.values[value].first_use.expand(), |&operand| self.storage.uses[operand].next.expand())
+        std::iter::successors(self.storage.values[value].first_use.expand(), |&operand| {
+            self.storage.uses[operand].next.expand()
+        })
     }
 
     /// The instruction of each use of `value`.
@@ -380,7 +391,8 @@ impl<'a> Function<'a> {
     /// of a terminator such as `switch_enum`.
     pub fn is_phi(&self, value: Value) -> bool {
         let Def::Argument(block) = self.def(value) else { return false };
-        let passes_arguments = |&from: &Block| matches!(self.opcode(self.terminator(from)), Opcode::Br | Opcode::CondBr);
+        let passes_arguments =
+            |&from: &Block| matches!(self.opcode(self.terminator(from)), Opcode::Br | Opcode::CondBr);
         block != self.entry() && self.predecessors(block).first().is_none_or(passes_arguments)
     }
 
@@ -392,13 +404,18 @@ impl<'a> Function<'a> {
     }
 
     /// The operands that a `br` or `cond_br` passes to its successor number `successor`.
-    pub fn branch_arguments(&self, branch: Inst, successor: usize) -> impl ExactSizeIterator<Item = Use> + Clone + use<> {
+    pub fn branch_arguments(
+        &self,
+        branch: Inst,
+        successor: usize,
+    ) -> impl ExactSizeIterator<Item = Use> + Clone + use<> {
         let data = &self.storage.insts[branch];
         let all = data.operands.range();
         let range = match (data.opcode, &self.storage.successors[data.successors.range()]) {
             (Opcode::Br, _) => all,
             (Opcode::CondBr, [_, second]) => {
-                let is_passed_to_second = |&index: &usize| self.storage.uses[Use::new(index)].hole.start > second.hole.start;
+                let is_passed_to_second =
+                    |&index: &usize| self.storage.uses[Use::new(index)].hole.start > second.hole.start;
                 let split = all.clone().find(is_passed_to_second).unwrap_or(all.end);
                 if successor == 0 { all.start + 1..split } else { split..all.end }
             }
@@ -434,7 +451,9 @@ impl<'a> Function<'a> {
             Opcode::AllocStack | Opcode::AllocPack | Opcode::AllocPackMetadata | Opcode::AllocVector => true,
             Opcode::AllocRef | Opcode::AllocRefDynamic => self.has_attr(inst, Attrs::STACK),
             Opcode::PartialApply => self.has_attr(inst, Attrs::ON_STACK) && !self.has_ownership,
-            Opcode::BeginApply => self.call(inst).is_some_and(|call| self.results(inst).len() == call.signature.yields.len() + 2),
+            Opcode::BeginApply => {
+                self.call(inst).is_some_and(|call| self.results(inst).len() == call.signature.yields.len() + 2)
+            }
             Opcode::Builtin => matches!(self.builtin_name(inst), "stackAlloc" | "unprotectedStackAlloc"),
             _ => false,
         }

@@ -49,7 +49,9 @@ impl<'a> Function<'a> {
             TypeRule::Last => self.types.intern(self.written_types(inst).last()?.0),
             TypeRule::Operand(index) => operand_type(index.into())?,
             TypeRule::Pointee => operand_type(0)?.object(),
-            TypeRule::Member => self.part_type(operand_type(0)?, |whole| self.type_scope().member_type(whole, self.member_name(inst)?))?,
+            TypeRule::Member => {
+                self.part_type(operand_type(0)?, |whole| self.type_scope().member_type(whole, self.member_name(inst)?))?
+            }
             TypeRule::Element => self.component_type(operand_type(0)?, self.element_index(inst)?)?,
             TypeRule::Fixed(text) => self.types.intern(text),
             TypeRule::Special => self.infer_special(inst, value)?,
@@ -86,10 +88,13 @@ impl<'a> Function<'a> {
                 Some(self.types.intern(self.written_types(inst).next()?.0))
             }
             Opcode::Tuple => {
-                let elements: Option<SmallVec<[Ty; 4]>> = self.operands(inst).map(|element| self.value_type(element)).collect();
+                let elements: Option<SmallVec<[Ty; 4]>> =
+                    self.operands(inst).map(|element| self.value_type(element)).collect();
                 Some(self.types.tuple(&elements?))
             }
-            Opcode::DestructureTuple | Opcode::DestructureStruct => self.component_type(operand_type()?, self.def_index(value)),
+            Opcode::DestructureTuple | Opcode::DestructureStruct => {
+                self.component_type(operand_type()?, self.def_index(value))
+            }
             Opcode::ProjectBox => match self.types.shape(operand_type()?) {
                 Shape::Box(fields) => Some(fields.get(self.element_index(inst).unwrap_or(0))?.ty),
                 _ => None,
@@ -100,10 +105,14 @@ impl<'a> Function<'a> {
                 let target = lex::strip_keyword(self.text_after_operands(inst).trim_ascii_start(), "to")?;
                 Some(self.types.intern(&target[..lex::type_end(target)]))
             }
-            Opcode::CopyableToMoveOnlyWrapper | Opcode::CopyableToMoveOnlyWrapperAddr => Some(self.wrapped("@moveOnly", operand_type()?)),
+            Opcode::CopyableToMoveOnlyWrapper | Opcode::CopyableToMoveOnlyWrapperAddr => {
+                Some(self.wrapped("@moveOnly", operand_type()?))
+            }
             Opcode::WeakCopyValue => Some(self.wrapped("@sil_weak", operand_type()?)),
             Opcode::UnownedCopyValue => Some(self.wrapped("@sil_unowned", operand_type()?)),
-            Opcode::MoveOnlyWrapperToCopyableBox => Some(self.types.intern_copy(&self.types.text(operand_type()?).replace("@moveOnly ", ""))),
+            Opcode::MoveOnlyWrapperToCopyableBox => {
+                Some(self.types.intern_copy(&self.types.text(operand_type()?).replace("@moveOnly ", "")))
+            }
             Opcode::LoadWeak
             | Opcode::LoadUnowned
             | Opcode::StrongCopyUnownedValue
@@ -135,7 +144,8 @@ impl<'a> Function<'a> {
             let is_token = self.def_index(value) == call.signature.yields.len();
             return Some(self.types.intern(if is_token { "Builtin.SILToken" } else { "*Builtin.SILToken" }));
         };
-        let is_address = yielded.convention.is_always_address() || (yielded.convention.is_indirect() && !self.has_opaque_values);
+        let is_address =
+            yielded.convention.is_always_address() || (yielded.convention.is_indirect() && !self.has_opaque_values);
         let ty = self.substituted(call, yielded.ty);
         Some(if is_address { ty.address() } else { ty })
     }
@@ -149,16 +159,25 @@ impl<'a> Function<'a> {
             text += "@noescape ";
         }
         let is_isolated_any = self.body_text(call.inst).contains("[isolated_any]");
-        for (attribute, is_present) in [("@isolated(any) ", is_isolated_any), ("@Sendable ", signature.prefix.contains("@Sendable")), ("@async ", signature.is_async)] {
+        for (attribute, is_present) in [
+            ("@isolated(any) ", is_isolated_any),
+            ("@Sendable ", signature.prefix.contains("@Sendable")),
+            ("@async ", signature.is_async),
+        ] {
             text += if is_present { attribute } else { "" };
         }
-        text += if self.has_attr(call.inst, Attrs::CALLEE_GUARANTEED) { "@callee_guaranteed " } else { "@callee_owned " };
+        text +=
+            if self.has_attr(call.inst, Attrs::CALLEE_GUARANTEED) { "@callee_guaranteed " } else { "@callee_owned " };
         text += signature.prefix.find("@substituted").map_or("", |at| &signature.prefix[at..]);
         let parameters: Vec<_> = remaining.iter().map(|parameter| parameter.text).collect();
         text += &format!("({}){}", parameters.join(", "), signature.suffix);
         // Substituting into a direct parameter can change its convention, which we do not work out.
         let is_exact = signature.generic_parameters.is_empty()
-            || remaining.iter().chain(signature.results).all(|entry| entry.convention.is_indirect() || entry.convention == Convention::Unowned || !self.types.text(entry.ty).starts_with('τ'));
+            || remaining.iter().chain(signature.results).all(|entry| {
+                entry.convention.is_indirect()
+                    || entry.convention == Convention::Unowned
+                    || !self.types.text(entry.ty).starts_with('τ')
+            });
         (is_exact && !signature.is_coroutine).then(|| self.substituted(call, self.types.intern_copy(&text)))
     }
 }

@@ -35,7 +35,10 @@ pub enum MemoryUse {
 
 impl MemoryUse {
     pub fn may_read(self) -> bool {
-        matches!(self, Self::Read | Self::Take | Self::TakeOnSuccess | Self::Destroy | Self::Assign | Self::Modify | Self::Escape)
+        matches!(
+            self,
+            Self::Read | Self::Take | Self::TakeOnSuccess | Self::Destroy | Self::Assign | Self::Modify | Self::Escape
+        )
     }
 
     /// Whether the value there may be different, or gone, afterwards.
@@ -111,8 +114,20 @@ impl Function<'_> {
         match opcode {
             Opcode::TupleAddrConstructor => return MemoryUse::Take,
             Opcode::MarkDependence | Opcode::MarkDependenceAddr => return MemoryUse::Read,
-            Opcode::Builtin if matches!(self.builtin_name(user), "zeroInitializer" | "prepareInitialization") => return MemoryUse::Init,
-            Opcode::Builtin if matches!(self.builtin_name(user), "resumeThrowingContinuationReturning" | "resumeNonThrowingContinuationReturning" | "addTaskLocalValue" | "taskLocalValuePush") => return MemoryUse::Take,
+            Opcode::Builtin if matches!(self.builtin_name(user), "zeroInitializer" | "prepareInitialization") => {
+                return MemoryUse::Init;
+            }
+            Opcode::Builtin
+                if matches!(
+                    self.builtin_name(user),
+                    "resumeThrowingContinuationReturning"
+                        | "resumeNonThrowingContinuationReturning"
+                        | "addTaskLocalValue"
+                        | "taskLocalValuePush"
+                ) =>
+            {
+                return MemoryUse::Take;
+            }
             _ => {}
         }
         let Some(parameter) = self.parameter_of(operand) else { return MemoryUse::Escape };
@@ -126,7 +141,14 @@ impl Function<'_> {
             (Convention::In | Convention::PackOwned, _) => MemoryUse::Take,
             (Convention::Out, Opcode::TryApply) => MemoryUse::InitOnEdge,
             (Convention::Out, _) => MemoryUse::Init,
-            (Convention::Inout | Convention::InoutAliasable | Convention::InCxx | Convention::PackInout | Convention::PackOut, _) => MemoryUse::Modify,
+            (
+                Convention::Inout
+                | Convention::InoutAliasable
+                | Convention::InCxx
+                | Convention::PackInout
+                | Convention::PackOut,
+                _,
+            ) => MemoryUse::Modify,
             _ => MemoryUse::Escape,
         }
     }

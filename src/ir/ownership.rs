@@ -125,10 +125,15 @@ impl<'a> Function<'a> {
         cached.set(Some(Kind::UNKNOWN));
         let kind = match self.def(value) {
             Def::Result(inst) => self.result_kind(inst, value),
-            _ if self.storage.values[value].annotation.split_once('$').is_some_and(|(_, ty)| ty.starts_with('*')) => Kind::ADDRESS,
-            Def::Argument(_) => {
-                Kind::of(self.argument_attributes(value).split_ascii_whitespace().find_map(Ownership::named).unwrap_or(Ownership::None))
+            _ if self.storage.values[value].annotation.split_once('$').is_some_and(|(_, ty)| ty.starts_with('*')) => {
+                Kind::ADDRESS
             }
+            Def::Argument(_) => Kind::of(
+                self.argument_attributes(value)
+                    .split_ascii_whitespace()
+                    .find_map(Ownership::named)
+                    .unwrap_or(Ownership::None),
+            ),
             Def::Undef => Kind::NONE,
         };
         cached.set(Some(kind));
@@ -215,7 +220,9 @@ impl<'a> Function<'a> {
         let is_aggregate = matches!(opcode, Opcode::Struct | Opcode::Tuple | Opcode::Enum);
         match kind.ownership {
             // A noncopyable value is owned even if it is made of trivial parts.
-            Ownership::None if matches!(opcode, Opcode::Struct | Opcode::Enum) && self.is_consumed_as_noncopyable(value) => {
+            Ownership::None
+                if matches!(opcode, Opcode::Struct | Opcode::Enum) && self.is_consumed_as_noncopyable(value) =>
+            {
                 Kind::of(Ownership::Owned)
             }
             Ownership::None => Kind::NONE,
@@ -243,11 +250,16 @@ impl<'a> Function<'a> {
                     None => Kind::ADDRESS,
                 }
             }
-            Opcode::BeginCowMutation => Kind::of(if self.def_index(value) == 0 { Ownership::None } else { Ownership::Owned }),
-            Opcode::UncheckedOwnershipConversion => self.ownership_conversion(inst).map_or(Kind::UNKNOWN, |(_, to)| Kind::of(to)),
-            Opcode::CopyableToMoveOnlyWrapper | Opcode::MoveOnlyWrapperToCopyable => {
-                self.unless_trivial(value, if self.has_attr(inst, Attrs::OWNED) { Ownership::Owned } else { Ownership::Guaranteed })
+            Opcode::BeginCowMutation => {
+                Kind::of(if self.def_index(value) == 0 { Ownership::None } else { Ownership::Owned })
             }
+            Opcode::UncheckedOwnershipConversion => {
+                self.ownership_conversion(inst).map_or(Kind::UNKNOWN, |(_, to)| Kind::of(to))
+            }
+            Opcode::CopyableToMoveOnlyWrapper | Opcode::MoveOnlyWrapperToCopyable => self.unless_trivial(
+                value,
+                if self.has_attr(inst, Attrs::OWNED) { Ownership::Owned } else { Ownership::Guaranteed },
+            ),
             _ => Kind { is_address: self.storage.values[value].annotation.starts_with("$*"), ..Kind::UNKNOWN },
         }
     }
@@ -296,7 +308,9 @@ impl<'a> Function<'a> {
         }
         // Hand-written SIL leaves the attribute out.
         let opens_scope = |incoming| match self.def(self.used_value(incoming)) {
-            Def::Result(inst) if self.opcode(inst) == Opcode::Borrowed => self.has_argument_attribute(self.operand(inst, 0), "reborrow"),
+            Def::Result(inst) if self.opcode(inst) == Opcode::Borrowed => {
+                self.has_argument_attribute(self.operand(inst, 0), "reborrow")
+            }
             Def::Result(inst) => matches!(self.opcode(inst), Opcode::BeginBorrow | Opcode::LoadBorrow),
             _ => false,
         };
@@ -307,7 +321,8 @@ impl<'a> Function<'a> {
 
     /// The result of the `borrowed … from` that stands for the phi `value`, or else `value`.
     pub fn borrowed_from(&self, value: Value) -> Value {
-        let forwards = |&operand: &Use| self.opcode(self.user(operand)) == Opcode::Borrowed && self.operand_index(operand) == 0;
+        let forwards =
+            |&operand: &Use| self.opcode(self.user(operand)) == Opcode::Borrowed && self.operand_index(operand) == 0;
         self.uses(value).find(forwards).map_or(value, |operand| self.result(self.user(operand)))
     }
 
@@ -329,9 +344,14 @@ impl<'a> Function<'a> {
             Role::AnyInterior => OperandOwnership::AnyInteriorPointer,
             Role::EndScope => OperandOwnership::EndBorrow,
             Role::Varies => self.varying_ownership(user, operand),
-            Role::Trivial | Role::Read | Role::Source | Role::Target | Role::Init | Role::Modify | Role::Deinit | Role::Project => {
-                OperandOwnership::Trivial
-            }
+            Role::Trivial
+            | Role::Read
+            | Role::Source
+            | Role::Target
+            | Role::Init
+            | Role::Modify
+            | Role::Deinit
+            | Role::Project => OperandOwnership::Trivial,
         }
     }
 

@@ -46,7 +46,13 @@ pub(crate) struct Scanned {
 
 impl Default for Scanned {
     fn default() -> Self {
-        Self { opcode: Opcode::Unknown, attrs: Attrs::empty(), operands: Vec::new(), successors: Vec::new(), callee_type_at: 0 }
+        Self {
+            opcode: Opcode::Unknown,
+            attrs: Attrs::empty(),
+            operands: Vec::new(),
+            successors: Vec::new(),
+            callee_type_at: 0,
+        }
     }
 }
 
@@ -54,8 +60,25 @@ impl Default for Scanned {
 pub(crate) fn continues_instruction(word: &str) -> bool {
     matches!(
         word,
-        "to" | "as" | "of" | "on" | "in" | "into" | "case" | "default" | "normal" | "error" | "resume" | "from" | "for"
-            | "where" | "with" | "loc" | "scope" | "forwarding" | "with_derivative" | "with_transpose"
+        "to" | "as"
+            | "of"
+            | "on"
+            | "in"
+            | "into"
+            | "case"
+            | "default"
+            | "normal"
+            | "error"
+            | "resume"
+            | "from"
+            | "for"
+            | "where"
+            | "with"
+            | "loc"
+            | "scope"
+            | "forwarding"
+            | "with_derivative"
+            | "with_transpose"
     )
 }
 
@@ -105,7 +128,8 @@ impl Scanned {
         let info = self.opcode.info();
         let mut end = text.len();
         if self.opcode.is_apply() {
-            let found = callee_type_start(text).ok_or(ScanError { at: end, message: "expected `:` and the callee's type" })?;
+            let found =
+                callee_type_start(text).ok_or(ScanError { at: end, message: "expected `:` and the callee's type" })?;
             (self.callee_type_at, end) = (found as u32, found);
         }
         let wanted = if info.more_operands.is_some() { usize::MAX } else { info.operands.len() };
@@ -167,7 +191,9 @@ fn label_of(clause: &str) -> Option<&str> {
     let after_keyword = clause[keyword.len()..].trim_ascii_start();
     let target = match keyword {
         "case" => clause.rsplit_once(':')?.1.trim_ascii_start(),
-        "default" | "normal" | "error" | "resume" | "unwind" if lex::is_word(byte_at(after_keyword, 0)) => after_keyword,
+        "default" | "normal" | "error" | "resume" | "unwind" if lex::is_word(byte_at(after_keyword, 0)) => {
+            after_keyword
+        }
         _ => clause,
     };
     let label = lex::first_word(target);
@@ -181,8 +207,9 @@ fn is_numbered_label(label: &str) -> bool {
 
 /// The `$` of the `) : $TYPE` that follows a call's arguments.
 fn callee_type_start(text: &str) -> Option<usize> {
-    memchr::memchr_iter(b'$', text.as_bytes())
-        .find(|&at| text[..at].trim_ascii_end().strip_suffix(':').is_some_and(|before| before.trim_ascii_end().ends_with(')')))
+    memchr::memchr_iter(b'$', text.as_bytes()).find(|&at| {
+        text[..at].trim_ascii_end().strip_suffix(':').is_some_and(|before| before.trim_ascii_end().ends_with(')'))
+    })
 }
 
 fn next_operand(text: &str, mut at: usize, is_plain: bool) -> Option<Hole> {

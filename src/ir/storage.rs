@@ -136,7 +136,8 @@ impl<'a> Storage<'a> {
     /// Adds a block after `previous` in the layout.
     pub fn add_block(&mut self, name: &'a str, previous: Option<Block>) -> Block {
         let next = previous.and_then(|previous| self.blocks[previous].next.expand());
-        let block = self.blocks.push(BlockData { name, prev: previous.into(), next: next.into(), ..BlockData::default() });
+        let block =
+            self.blocks.push(BlockData { name, prev: previous.into(), next: next.into(), ..BlockData::default() });
         if let Some(previous) = previous {
             self.blocks[previous].next = block.into();
         }
@@ -154,7 +155,8 @@ impl<'a> Storage<'a> {
         for &hole in &self.scanned.operands {
             self.uses.push(UseData { value: Value::new(0), user, prev: None.into(), next: None.into(), hole });
         }
-        self.successors.extend(self.scanned.successors.iter().map(|&hole| SuccessorData { block: Block::new(0), hole }));
+        self.successors
+            .extend(self.scanned.successors.iter().map(|&hole| SuccessorData { block: Block::new(0), hole }));
         self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
         self.insts.push(InstData {
             text,

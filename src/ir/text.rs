@@ -101,7 +101,9 @@ impl<'a> Function<'a> {
     /// The case name and block of each edge of a `switch_enum` or `switch_enum_addr`. The
     /// default edge has no name.
     pub fn switch_cases(&self, switch: Inst) -> impl Iterator<Item = (Option<&'a str>, Block)> {
-        let names = clauses(self.body_text(switch)).skip(1).map(|clause| Some(last_name(lex::strip_keyword(clause, "case")?.rsplit_once(':')?.0.trim_ascii_end())));
+        let names = clauses(self.body_text(switch))
+            .skip(1)
+            .map(|clause| Some(last_name(lex::strip_keyword(clause, "case")?.rsplit_once(':')?.0.trim_ascii_end())));
         names.zip(self.successors(self.block_of(switch)).iter().copied())
     }
 
@@ -117,9 +119,12 @@ impl<'a> Function<'a> {
                     at = lex::skip_quoted(text, at);
                 } else if at > 0 && matches!(byte_at(text, at - 1), b' ' | b':' | b',' | b'(' | b']' | b'\t') {
                     at += 1 + lex::type_end(&text[at + 1..]);
-                    let operand_end = text[..start].trim_ascii_end().strip_suffix(':').map(|before| before.trim_ascii_end().len());
+                    let operand_end =
+                        text[..start].trim_ascii_end().strip_suffix(':').map(|before| before.trim_ascii_end().len());
                     let annotates = self.operand_uses(inst).len() <= 8
-                        && self.operand_uses(inst).any(|operand| Some(self.storage.uses[operand].hole.end as usize) == operand_end);
+                        && self
+                            .operand_uses(inst)
+                            .any(|operand| Some(self.storage.uses[operand].hole.end as usize) == operand_end);
                     return Some((&text[start..at], annotates));
                 } else {
                     at += 1;
@@ -163,6 +168,8 @@ impl<'a> Function<'a> {
 
     /// Whether a block argument has the attribute `@name`.
     pub fn has_argument_attribute(&self, argument: Value, name: &str) -> bool {
-        self.argument_attributes(argument).split_ascii_whitespace().any(|attribute| attribute.strip_prefix('@') == Some(name))
+        self.argument_attributes(argument)
+            .split_ascii_whitespace()
+            .any(|attribute| attribute.strip_prefix('@') == Some(name))
     }
 }

@@ -108,7 +108,12 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
     }
 
     /// Ends `candidate` as its plan says: with a bailout, or with a rewrite through the gate.
-    pub fn attempt<P>(&mut self, candidate: Inst, plan: Result<P, Refusal<B>>, rewrite: impl FnOnce(&mut Rewrite<'_, 'a>, P)) {
+    pub fn attempt<P>(
+        &mut self,
+        candidate: Inst,
+        plan: Result<P, Refusal<B>>,
+        rewrite: impl FnOnce(&mut Rewrite<'_, 'a>, P),
+    ) {
         match plan {
             Err(Refusal { why, at }) => self.bail(why, at),
             Ok(plan) => {

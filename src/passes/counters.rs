@@ -9,19 +9,24 @@ pub struct Counter {
     pub help: &'static str,
 }
 
-pub static BOXES_PROMOTED: Counter = Counter { name: "boxes_promoted", help: "`alloc_box` instructions that became `alloc_stack`." };
+pub static BOXES_PROMOTED: Counter =
+    Counter { name: "boxes_promoted", help: "`alloc_box` instructions that became `alloc_stack`." };
 
 pub static DESTROYS_MOVED: Counter = Counter {
     name: "destroys_moved",
     help: "Original destroys that now end their lifetime earlier, whether hoisted or folded into a take.",
 };
 
-pub static DESTROY_DISTANCE: Counter = Counter { name: "destroy_distance", help: "Instructions crossed by the destroys that moved." };
+pub static DESTROY_DISTANCE: Counter =
+    Counter { name: "destroy_distance", help: "Instructions crossed by the destroys that moved." };
 
-pub static TRIVIAL_DESTROYS_MOVED: Counter =
-    Counter { name: "trivial_destroys_moved", help: "Moved destroys of trivial types, which `destroys_moved` leaves out." };
+pub static TRIVIAL_DESTROYS_MOVED: Counter = Counter {
+    name: "trivial_destroys_moved",
+    help: "Moved destroys of trivial types, which `destroys_moved` leaves out.",
+};
 
-pub static RELEASES_MOVED: Counter = Counter { name: "releases_moved", help: "Original releases that now run earlier." };
+pub static RELEASES_MOVED: Counter =
+    Counter { name: "releases_moved", help: "Original releases that now run earlier." };
 
 pub static COPY_ADDRS_RESPELLED: Counter = Counter {
     name: "copy_addrs_respelled",

@@ -38,7 +38,12 @@ impl OptionSpec {
         Self { name, help, default: OptionValue::Number(default), choices: &[] }
     }
 
-    pub const fn choice(name: &'static str, default: &'static str, choices: &'static [&'static str], help: &'static str) -> Self {
+    pub const fn choice(
+        name: &'static str,
+        default: &'static str,
+        choices: &'static [&'static str],
+        help: &'static str,
+    ) -> Self {
         Self { name, help, default: OptionValue::Choice(default), choices }
     }
 
@@ -47,7 +52,9 @@ impl OptionSpec {
         match self.default {
             OptionValue::Flag(_) => text.parse().ok().map(OptionValue::Flag),
             OptionValue::Number(_) => text.parse().ok().map(OptionValue::Number),
-            OptionValue::Choice(_) => self.choices.iter().find(|&&choice| choice == text).map(|&choice| OptionValue::Choice(choice)),
+            OptionValue::Choice(_) => {
+                self.choices.iter().find(|&&choice| choice == text).map(|&choice| OptionValue::Choice(choice))
+            }
         }
     }
 
@@ -68,8 +75,11 @@ pub static BARRIERS: OptionSpec = OptionSpec::choice(
     "Which lifetimes a deinit barrier keeps alive: all, as since Swift 6.3, or only lexical ones.",
 );
 
-pub static PRESERVE_DEBUG_INFO: OptionSpec =
-    OptionSpec::flag("preserve-debug-info", false, "Keep every debug_value, and the lifetime that it needs, as Swift does at -Onone.");
+pub static PRESERVE_DEBUG_INFO: OptionSpec = OptionSpec::flag(
+    "preserve-debug-info",
+    false,
+    "Keep every debug_value, and the lifetime that it needs, as Swift does at -Onone.",
+);
 
 /// The value of each option of one pass.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

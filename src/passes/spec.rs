@@ -80,8 +80,16 @@ pub struct PassInfo {
 
 impl PassInfo {
     /// To fill in the fields that a pass does not need.
-    pub const PLAIN: Self =
-        Self { name: "", summary: "", candidate: "", stages: &[], options: &[], counters: &[], lowers_to: None, is_mandatory: false };
+    pub const PLAIN: Self = Self {
+        name: "",
+        summary: "",
+        candidate: "",
+        stages: &[],
+        options: &[],
+        counters: &[],
+        lowers_to: None,
+        is_mandatory: false,
+    };
 }
 
 /// A pass with bailout reasons `B`.

@@ -30,7 +30,9 @@ impl ConfigError {
     /// An error that suggests the nearest of `known`, or lists them if none is near.
     pub fn unknown(what: &'static str, name: &str, known: impl Iterator<Item = String>) -> Self {
         let known: Vec<_> = known.collect();
-        let scored = known.iter().map(|candidate| (strsim::jaro(name, candidate).max(strsim::sorensen_dice(name, candidate)), candidate));
+        let scored = known
+            .iter()
+            .map(|candidate| (strsim::jaro(name, candidate).max(strsim::sorensen_dice(name, candidate)), candidate));
         let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((score, nearest)) if score > 0.7 => format!(": did you mean `{nearest}`?"),
             _ if known.len() <= 24 => format!(": expected one of {}", known.join(", ")),
@@ -51,15 +53,24 @@ pub struct Config {
 impl Config {
     /// No passes, and every option at its default.
     pub fn empty(registry: &Registry) -> Self {
-        let options = registry.passes().map(|pass| (pass.info().name, Options::defaults(pass.info().options))).collect();
+        let options =
+            registry.passes().map(|pass| (pass.info().name, Options::defaults(pass.info().options))).collect();
         Self { registry: registry.clone(), passes: Default::default(), options }
     }
 
     pub fn built_in(registry: &Registry, name: &str) -> Result<Self, ConfigError> {
         let Some((_, text)) = BUILT_IN_CONFIGS.iter().find(|(known, _)| *known == name) else {
-            return Err(ConfigError::unknown("config", name, BUILT_IN_CONFIGS.iter().map(|(known, _)| (*known).to_owned())));
+            return Err(ConfigError::unknown(
+                "config",
+                name,
+                BUILT_IN_CONFIGS.iter().map(|(known, _)| (*known).to_owned()),
+            ));
         };
-        if name == "default" { Self::empty(registry).with_table(text.parse()?) } else { Self::from_toml(registry, text) }
+        if name == "default" {
+            Self::empty(registry).with_table(text.parse()?)
+        } else {
+            Self::from_toml(registry, text)
+        }
     }
 
     /// The config that `text` describes: the built-in one that it `extends`, or else `default`,
@@ -88,21 +99,26 @@ impl Config {
 
     /// Sets `passes`, `passes.STAGE`, `PASS.OPTION`, or `OPTION` for every pass that has it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
-        let stages: Vec<_> = Stage::ALL.into_iter().filter(|stage| key == "passes" || key.strip_prefix("passes.") == Some(stage.name())).collect();
+        let stages: Vec<_> = Stage::ALL
+            .into_iter()
+            .filter(|stage| key == "passes" || key.strip_prefix("passes.") == Some(stage.name()))
+            .collect();
         if !stages.is_empty() {
             let names = value.split(',').map(str::trim).filter(|name| !matches!(*name, "" | "none"));
             let passes = names.map(|name| self.registry.find(name)).collect::<Result<Vec<_>, _>>()?;
             stages.into_iter().for_each(|stage| self.passes[stage as usize].clone_from(&passes));
             return Ok(());
         }
-        let is_named = |&(pass, spec): &(&str, &OptionSpec)| key == spec.name || key.split_once('.') == Some((pass, spec.name));
+        let is_named =
+            |&(pass, spec): &(&str, &OptionSpec)| key == spec.name || key.split_once('.') == Some((pass, spec.name));
         let named: Vec<_> = self.option_specs().filter(is_named).collect();
         if named.is_empty() {
             let bare = self.option_specs().map(|(_, spec)| spec.name.to_owned());
             return Err(ConfigError::unknown("key", key, self.keys().into_keys().chain(bare)));
         }
         for (pass, spec) in named {
-            let bad_value = || ConfigError::BadValue { key: key.to_owned(), value: value.to_owned(), expected: spec.expected() };
+            let bad_value =
+                || ConfigError::BadValue { key: key.to_owned(), value: value.to_owned(), expected: spec.expected() };
             self.options.entry(pass).or_default().set(spec, spec.parse(value).ok_or_else(bad_value)?);
         }
         Ok(())
@@ -118,7 +134,9 @@ impl Config {
             let names: Vec<_> = self.passes(stage).iter().map(|pass| pass.info().name).collect();
             (format!("passes.{stage}"), if names.is_empty() { "none".to_owned() } else { names.join(",") })
         });
-        let options = self.options.iter().flat_map(|(pass, options)| options.iter().map(move |(name, value)| (format!("{pass}.{name}"), value.to_string())));
+        let options = self.options.iter().flat_map(|(pass, options)| {
+            options.iter().map(move |(name, value)| (format!("{pass}.{name}"), value.to_string()))
+        });
         lists.into_iter().chain(options).collect()
     }
 

@@ -16,7 +16,8 @@ pub(super) fn contain<R>(work: impl FnOnce() -> R) -> Result<R, String> {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             if IS_CONTAINING.get() {
-                let place = info.location().map(|place| format!(" at {}:{}", place.file(), place.line())).unwrap_or_default();
+                let place =
+                    info.location().map(|place| format!(" at {}:{}", place.file(), place.line())).unwrap_or_default();
                 MESSAGE.set(format!("{}{place}", info.payload_as_str().unwrap_or("no message")));
             }
             if !IS_CONTAINING.get() || std::env::var_os("RUST_BACKTRACE").is_some_and(|setting| setting != "0") {

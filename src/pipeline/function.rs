@@ -50,11 +50,22 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.running = None;
         let result = contain(|| self.process(&mut outcome, verify_each)).unwrap_or_else(|panic| {
             let offset = self.reader.module().function(id).range.start;
-            Err(Problem { status: Status::RolledBack, pass: self.running, offset, message: format!("panicked: {panic}") })
+            Err(Problem {
+                status: Status::RolledBack,
+                pass: self.running,
+                offset,
+                message: format!("panicked: {panic}"),
+            })
         });
         match result {
             Ok(()) => outcome,
-            Err(problem) => FunctionOutcome { problem: Some(Box::new(problem)), steps: Vec::new(), is_changed: false, text: None, ..outcome },
+            Err(problem) => FunctionOutcome {
+                problem: Some(Box::new(problem)),
+                steps: Vec::new(),
+                is_changed: false,
+                text: None,
+                ..outcome
+            },
         }
     }
 
@@ -66,7 +77,8 @@ impl<'r, 'a> Runner<'r, 'a> {
             message: error.message,
         })?;
         outcome.before = Census::of(&f);
-        outcome.unknown_opcodes = f.find_all(&[Opcode::Unknown]).into_iter().map(|inst| f.opcode_name(inst).to_owned()).collect();
+        outcome.unknown_opcodes =
+            f.find_all(&[Opcode::Unknown]).into_iter().map(|inst| f.opcode_name(inst).to_owned()).collect();
         let time = self.lap();
         self.timings.parse += time;
 
@@ -85,7 +97,13 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     /// Runs the steps on `f`, whose text is at `start` in its file.
-    fn transform(&mut self, f: &mut Function<'a>, start: usize, outcome: &mut FunctionOutcome, verify_each: bool) -> Result<(), Problem> {
+    fn transform(
+        &mut self,
+        f: &mut Function<'a>,
+        start: usize,
+        outcome: &mut FunctionOutcome,
+        verify_each: bool,
+    ) -> Result<(), Problem> {
         let mut input = InputCheck::Pending;
         if self.plan.pipeline.verify_all_inputs || verify_each {
             input.passes(f);
@@ -97,7 +115,10 @@ impl<'r, 'a> Runner<'r, 'a> {
         let is_unoptimized = f.header().has_attribute("Onone");
         for (index, step) in self.plan.steps.iter().enumerate() {
             let limit = self.plan.pipeline.limit.as_ref();
-            let Some(mut allowance) = limit.map_or(Some(u32::MAX), |limit| limit.allowance(&self.plan.steps, index)) else { break };
+            let Some(mut allowance) = limit.map_or(Some(u32::MAX), |limit| limit.allowance(&self.plan.steps, index))
+            else {
+                break;
+            };
             let info = step.pass.info();
             if is_unoptimized && !info.is_mandatory && info.lowers_to.is_none() {
                 continue;
@@ -109,7 +130,13 @@ impl<'r, 'a> Runner<'r, 'a> {
                 is_allowed
             };
             self.running = Some(info.name);
-            step.pass.run(Gate { function: f, reader: self.reader, options: &step.options, record: &mut record, allows });
+            step.pass.run(Gate {
+                function: f,
+                reader: self.reader,
+                options: &step.options,
+                record: &mut record,
+                allows,
+            });
             input.result(f, start)?;
 
             let before = census;
@@ -142,7 +169,12 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.timings.verify += time;
         violation.map_or(Ok(()), |Violation { at, message }| {
             let message = format!("left invalid SIL at `{}`: {message}", print_inst(f, at));
-            Err(Problem { status: Status::RolledBack, pass: self.running, offset: start + f.source_offset(at), message })
+            Err(Problem {
+                status: Status::RolledBack,
+                pass: self.running,
+                offset: start + f.source_offset(at),
+                message,
+            })
         })
     }
 }
@@ -164,6 +196,11 @@ impl InputCheck {
 
     fn result(&self, f: &Function<'_>, start: usize) -> Result<(), Problem> {
         let Self::Invalid(Violation { at, message }) = self else { return Ok(()) };
-        Err(Problem { status: Status::InvalidInput, pass: None, offset: start + f.source_offset(*at), message: message.clone() })
+        Err(Problem {
+            status: Status::InvalidInput,
+            pass: None,
+            offset: start + f.source_offset(*at),
+            message: message.clone(),
+        })
     }
 }

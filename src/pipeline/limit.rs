@@ -34,7 +34,9 @@ impl Limit {
     pub(super) fn allowance(&self, steps: &[Step], index: usize) -> Option<u32> {
         let count = match &self.last_pass {
             LastPass::Count(count) => *count,
-            LastPass::Named(name) => steps.iter().position(|step| step.name() == name).map_or(usize::MAX, |position| position + 1),
+            LastPass::Named(name) => {
+                steps.iter().position(|step| step.name() == name).map_or(usize::MAX, |position| position + 1)
+            }
         };
         (index < count).then(|| self.subpasses.filter(|_| index + 1 == count).unwrap_or(u32::MAX))
     }
@@ -45,8 +47,12 @@ impl FromStr for Limit {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (pass, subpasses) = text.split_once('.').map_or((text, None), |(pass, subpasses)| (pass, Some(subpasses)));
-        let subpasses = subpasses.map(str::parse).transpose().map_err(|_| "expected N, N.M, PASS or PASS.M".to_owned())?;
-        Ok(Self { last_pass: pass.parse().map_or_else(|_| LastPass::Named(pass.to_owned()), LastPass::Count), subpasses })
+        let subpasses =
+            subpasses.map(str::parse).transpose().map_err(|_| "expected N, N.M, PASS or PASS.M".to_owned())?;
+        Ok(Self {
+            last_pass: pass.parse().map_or_else(|_| LastPass::Named(pass.to_owned()), LastPass::Count),
+            subpasses,
+        })
     }
 }
 

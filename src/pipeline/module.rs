@@ -47,7 +47,12 @@ pub fn for_each_definition<R: Send>(
 }
 
 /// Runs `plan` on every definition. With `keeps_text`, the outcome can [`ModuleOutcome::write_sil`].
-pub fn run_module(module: &Module<'_>, plan: &Plan<'_>, keeps_text: bool, progress: &(dyn Fn(usize) + Sync)) -> ModuleOutcome {
+pub fn run_module(
+    module: &Module<'_>,
+    plan: &Plan<'_>,
+    keeps_text: bool,
+    progress: &(dyn Fn(usize) + Sync),
+) -> ModuleOutcome {
     let shares = for_each_definition(module, progress, |reader, ids| {
         let mut runner = Runner::new(reader, plan, keeps_text);
         let functions: Vec<_> = ids.map(|id| runner.run(id)).collect();

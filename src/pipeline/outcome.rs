@@ -69,7 +69,15 @@ pub struct FunctionOutcome {
 
 impl FunctionOutcome {
     pub(super) fn new(id: FunctionId) -> Self {
-        Self { id, problem: None, before: Census::default(), steps: Vec::new(), is_changed: false, text: None, unknown_opcodes: Vec::new() }
+        Self {
+            id,
+            problem: None,
+            before: Census::default(),
+            steps: Vec::new(),
+            is_changed: false,
+            text: None,
+            unknown_opcodes: Vec::new(),
+        }
     }
 
     pub fn status(&self) -> Status {

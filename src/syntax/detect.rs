@@ -29,7 +29,9 @@ pub(super) fn form(module: &Module<'_>) -> Form {
 }
 
 fn has_raw_markers(text: &str) -> bool {
-    ["= mark_uninitialized ", "= mark_unresolved_", "  assign %", "[not_guaranteed] %"].iter().any(|marker| text.contains(marker))
+    ["= mark_uninitialized ", "= mark_unresolved_", "  assign %", "[not_guaranteed] %"]
+        .iter()
+        .any(|marker| text.contains(marker))
 }
 
 fn dialect(module: &Module<'_>) -> Dialect {
@@ -44,10 +46,12 @@ fn dialect(module: &Module<'_>) -> Dialect {
 fn has_opaque_values(module: &Module<'_>) -> bool {
     let may_tell = |&id: &_| {
         let item = module.function(id);
-        item.header.is_ossa() && ["@in ", "@in_", "@out"].iter().any(|convention| module.text()[item.range.clone()].contains(convention))
+        item.header.is_ossa()
+            && ["@in ", "@in_", "@out"].iter().any(|convention| module.text()[item.range.clone()].contains(convention))
     };
     module.read(|reader| {
-        let answers = module.definitions().filter(may_tell).filter_map(|id| passes_values_directly(&reader.parse(id).ok()?));
+        let answers =
+            module.definitions().filter(may_tell).filter_map(|id| passes_values_directly(&reader.parse(id).ok()?));
         answers.take(ADDRESS_WITNESSES).any(|is_direct| is_direct)
     })
 }
@@ -59,7 +63,8 @@ pub(super) fn passes_values_directly(f: &Function<'_>) -> Option<bool> {
             return Some(arguments.len() < signature.parameters.len() + signature.indirect_outputs().count());
         }
         let is_input = |&(_, convention): &(_, _)| matches!(convention, Convention::In | Convention::InGuaranteed);
-        let passed = arguments.iter().rev().zip(signature.parameters.iter().rev().map(|parameter| parameter.convention));
+        let passed =
+            arguments.iter().rev().zip(signature.parameters.iter().rev().map(|parameter| parameter.convention));
         let mut inputs = passed.filter(is_input).map(|(&argument, _)| argument);
         inputs.find(|&argument| f.def(argument) != crate::ir::Def::Undef).map(|argument| !f.is_address(argument))
     };

@@ -51,7 +51,8 @@ impl Diagnostic {
 
     /// The message as a compiler would print it.
     pub fn render(&self, path: &str, in_color: bool) -> String {
-        let word_end = crate::types::lex::word_end(&self.excerpt, self.excerpt.ceil_char_boundary(self.excerpt_offset + 1));
+        let word_end =
+            crate::types::lex::word_end(&self.excerpt, self.excerpt.ceil_char_boundary(self.excerpt_offset + 1));
         let place = AnnotationKind::Primary.span(self.excerpt_offset..word_end);
         let snippet = Snippet::source(&self.excerpt).line_start(self.line).annotation(place);
         let title = format!("{path}:{}:{}: {}", self.line, self.column, self.message);

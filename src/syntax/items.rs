@@ -30,7 +30,10 @@ impl<'s> FunctionItem<'s> {
         let first = self.comment.lines().next().and_then(|line| line.strip_prefix("// "));
         let is_own_note = |name: &&str| name.starts_with("Isolation:") || name.starts_with("CHECK");
         let name = first.filter(|name| !is_own_note(name)).unwrap_or(self.header.name);
-        [", loc ", ", scope "].iter().fold(name, |name, suffix| name.split_once(suffix).map_or(name, |(name, _)| name)).trim_ascii()
+        [", loc ", ", scope "]
+            .iter()
+            .fold(name, |name, suffix| name.split_once(suffix).map_or(name, |(name, _)| name))
+            .trim_ascii()
     }
 }
 
@@ -62,7 +65,9 @@ pub(super) fn split(text: &str) -> Items<'_> {
         let comment = comment_start.take();
         match lex::first_word(line) {
             "" if line.starts_with("//") => comment_start = comment.or(Some(start)),
-            "" if line.starts_with("/*") => end = text[start..].find("*/").map_or(text.len(), |close| start + close + 1),
+            "" if line.starts_with("/*") => {
+                end = text[start..].find("*/").map_or(text.len(), |close| start + close + 1)
+            }
             "" if line.is_empty() => {}
             "sil" if byte_at(line, 3).is_ascii_whitespace() => {
                 let function = function_at(text, start, &text[comment.unwrap_or(start)..start], &closer);
@@ -90,12 +95,26 @@ fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memme
     let Some((header, header_end)) = header_at(text, start, first_line_end) else {
         let end = line_end(text, closing_brace(text, first_line_end).unwrap_or_else(|stop| stop));
         let header = Header { qualifiers: "", name: "", ty: "" };
-        return FunctionItem { header, range: start..end, body: end..end, comment, is_definition: true, is_closed: true };
+        return FunctionItem {
+            header,
+            range: start..end,
+            body: end..end,
+            comment,
+            is_definition: true,
+            is_closed: true,
+        };
     };
     let open = skip_comments(text, header_end);
     if byte_at(text, open) != b'{' {
         let end = line_end(text, header_end);
-        return FunctionItem { header, range: start..end, body: end..end, comment, is_definition: false, is_closed: true };
+        return FunctionItem {
+            header,
+            range: start..end,
+            body: end..end,
+            comment,
+            is_definition: false,
+            is_closed: true,
+        };
     }
     // Swift names the function again after its brace, which spares us counting braces.
     let names_function = |&close: &usize| {
@@ -107,7 +126,14 @@ fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memme
     let body = open + 1..close.unwrap_or_else(|stop| stop);
     let is_code = |line: &str| !matches!(byte_at(line.trim_ascii_start(), 0), 0 | b'[' | b'/');
     let is_definition = close.is_err() || text[body.clone()].lines().any(is_code);
-    FunctionItem { header, range: start..line_end(text, body.end), body, comment, is_definition, is_closed: close.is_ok() }
+    FunctionItem {
+        header,
+        range: start..line_end(text, body.end),
+        body,
+        comment,
+        is_definition,
+        is_closed: close.is_ok(),
+    }
 }
 
 /// The header that starts at `start`, and where its type ends.
@@ -133,7 +159,9 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
     let has_comment = || memchr::memchr(b'/', rest_of_line.as_bytes()).is_some();
     let length = match rest_of_line.strip_suffix(" {") {
         Some(ty) if !has_comment() => ty.len(),
-        _ if text[first_line_end..].starts_with("\n\n//") && !has_comment() && !rest_of_line.ends_with(['{', '}']) => rest_of_line.len(),
+        _ if text[first_line_end..].starts_with("\n\n//") && !has_comment() && !rest_of_line.ends_with(['{', '}']) => {
+            rest_of_line.len()
+        }
         // A header that is cut short must not take in the rest of the file.
         _ => 1 + lex::type_end(&text[sigil + 1..text[sigil..].find("\nsil").map_or(text.len(), |next| sigil + next)]),
     };

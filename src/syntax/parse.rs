@@ -35,7 +35,9 @@ impl<'a, K: Copy> Names<'a, K> {
             _ => return None,
         };
         let is_canonical = matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 6;
-        digits.iter().try_fold(0, |number, digit| (is_canonical && digit.is_ascii_digit()).then(|| number * 10 + usize::from(digit - b'0')))
+        digits.iter().try_fold(0, |number, digit| {
+            (is_canonical && digit.is_ascii_digit()).then(|| number * 10 + usize::from(digit - b'0'))
+        })
     }
 
     #[inline]
@@ -88,7 +90,10 @@ impl<'a> Parser<'_, 'a> {
         for statement in statements {
             if statement.text.len() > MAX_LINE_BYTES {
                 let message = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
-                return Err(ParseError::over_limit(self.function_offset + self.body_offset + statement.offset, message));
+                return Err(ParseError::over_limit(
+                    self.function_offset + self.body_offset + statement.offset,
+                    message,
+                ));
             }
             if statement.text.ends_with(':') && lex::is_word(byte_at(statement.text, 0)) {
                 self.check_terminated(current, end)?;
@@ -120,21 +125,34 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn check_terminated(&self, block: Option<Block>, offset: usize) -> Result<(), ParseError> {
-        let is_terminated = |block| self.last_opcode(block).is_some_and(|last| last.has(Flags::TERMINATOR) || last == Opcode::Unknown);
-        if block.is_none_or(is_terminated) { Ok(()) } else { Err(self.error(offset, "the block does not end in a terminator")) }
+        let is_terminated =
+            |block| self.last_opcode(block).is_some_and(|last| last.has(Flags::TERMINATOR) || last == Opcode::Unknown);
+        if block.is_none_or(is_terminated) {
+            Ok(())
+        } else {
+            Err(self.error(offset, "the block does not end in a terminator"))
+        }
     }
 
-    fn label(&mut self, Statement { text, offset }: Statement<'a>, previous: Option<Block>) -> Result<Block, ParseError> {
+    fn label(
+        &mut self,
+        Statement { text, offset }: Statement<'a>,
+        previous: Option<Block>,
+    ) -> Result<Block, ParseError> {
         let name = lex::first_word(text);
         let block = self.storage.add_block(name, previous);
         if !self.scratch.blocks.define(name, block) {
             return Err(self.error(offset, format!("the block `{name}` is defined twice")));
         }
         let list = text[name.len()..text.len() - 1].trim_ascii();
-        let arguments = if list.is_empty() { Some("") } else { list.strip_prefix('(').and_then(|list| list.strip_suffix(')')) };
+        let arguments =
+            if list.is_empty() { Some("") } else { list.strip_prefix('(').and_then(|list| list.strip_suffix(')')) };
         for argument in lex::list(arguments.ok_or_else(|| self.error(offset, "expected a block label"))?) {
             let (name, rest) = argument.split_at(lex::word_end(argument, usize::from(argument.starts_with('%'))));
-            let stated = rest.trim_ascii_start().strip_prefix(':').filter(|stated| name.starts_with('%') && stated.contains('$'));
+            let stated = rest
+                .trim_ascii_start()
+                .strip_prefix(':')
+                .filter(|stated| name.starts_with('%') && stated.contains('$'));
             let stated = stated.ok_or_else(|| self.error(offset, "expected `%name : $Type` for each argument"))?;
             let value = self.storage.add_value(name, stated.trim_ascii_start(), Def::Argument(block));
             self.storage.blocks[block].arguments.push(value);
@@ -145,7 +163,11 @@ impl<'a> Parser<'_, 'a> {
 
     #[inline]
     fn define(&mut self, name: &'a str, value: Value, offset: usize) -> Result<(), ParseError> {
-        if self.scratch.values.define(name, value) { Ok(()) } else { Err(self.error(offset, format!("the value `{name}` is defined twice"))) }
+        if self.scratch.values.define(name, value) {
+            Ok(())
+        } else {
+            Err(self.error(offset, format!("the value `{name}` is defined twice")))
+        }
     }
 
     fn instruction(&mut self, Statement { text: line, offset }: Statement<'a>, block: Block) -> Result<(), ParseError> {
@@ -154,7 +176,10 @@ impl<'a> Parser<'_, 'a> {
         }
         let (names, text) = match byte_at(line, 0) {
             b'%' | b'(' => {
-                let equals = line.bytes().position(|byte| byte == b'=').ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
+                let equals = line
+                    .bytes()
+                    .position(|byte| byte == b'=')
+                    .ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
                 (line[..equals].trim_ascii_end(), line[equals + 1..].trim_ascii_start())
             }
             _ => ("", line),
@@ -184,7 +209,12 @@ impl<'a> Parser<'_, 'a> {
             self.define(name, value, offset)
         };
         match names.strip_prefix('(') {
-            Some(list) => list.trim_end_matches(')').split(',').map(str::trim_ascii).filter(|name| !name.is_empty()).try_for_each(add)?,
+            Some(list) => list
+                .trim_end_matches(')')
+                .split(',')
+                .map(str::trim_ascii)
+                .filter(|name| !name.is_empty())
+                .try_for_each(add)?,
             None if !names.is_empty() => add(names)?,
             None => {}
         }
@@ -221,7 +251,10 @@ impl<'a> Parser<'_, 'a> {
             let user = self.storage.uses[operand].user;
             let text = self.storage.insts[user].text;
             if !self.bind(operand, text) {
-                return Err(self.error_in(user, format!("the value `{}` is not defined", &text[self.storage.uses[operand].hole.range()])));
+                return Err(self.error_in(
+                    user,
+                    format!("the value `{}` is not defined", &text[self.storage.uses[operand].hole.range()]),
+                ));
             }
         }
         Ok(())
@@ -233,7 +266,11 @@ impl<'a> Parser<'_, 'a> {
             let data = &self.storage.insts[terminator];
             for index in data.successors.range() {
                 let name = &data.text[self.storage.successors[index].hole.range()];
-                let target = self.scratch.blocks.get(name).ok_or_else(|| self.error_in(terminator, format!("the block `{name}` is not defined")))?;
+                let target = self
+                    .scratch
+                    .blocks
+                    .get(name)
+                    .ok_or_else(|| self.error_in(terminator, format!("the block `{name}` is not defined")))?;
                 self.storage.successors[index].block = target;
             }
             self.storage.sync_edges(block);

@@ -37,8 +37,10 @@ fn has_new_forward_reference(f: &Function<'_>) -> bool {
     f.blocks().enumerate().for_each(|(index, block)| position[block.index()] = index);
     let position_of = |inst| position[f.block_of(inst).index()];
     f.insts_unordered().filter(|&inst| f.storage.insts[inst].is_edited).any(|inst| {
-        f.operands(inst).any(|value| !f.def_inst(value).is_some_and(|def| f.is_erased(def)) && position[f.def_block(value).index()] > position_of(inst))
-            || f.results(inst).flat_map(|result| f.users(result)).any(|user| position_of(user) < position_of(inst))
+        f.operands(inst).any(|value| {
+            !f.def_inst(value).is_some_and(|def| f.is_erased(def))
+                && position[f.def_block(value).index()] > position_of(inst)
+        }) || f.results(inst).flat_map(|result| f.users(result)).any(|user| position_of(user) < position_of(inst))
     })
 }
 
@@ -121,7 +123,13 @@ impl<'p, 'a> Printer<'p, 'a> {
             }
         }
         if data.is_edited {
-            f.fill_holes(inst, data.text, out, |out, operand| self.value(f.used_value(operand), out), |out, block| self.label(block, out));
+            f.fill_holes(
+                inst,
+                data.text,
+                out,
+                |out, operand| self.value(f.used_value(operand), out),
+                |out, block| self.label(block, out),
+            );
         } else {
             *out += data.text;
         }

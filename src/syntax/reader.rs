@@ -21,7 +21,13 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(module: &'a Module<'a>, types: &'a Types<'a>) -> Self {
-        Self { module, types, scratch: RefCell::default(), spare_storage: RefCell::default(), undef: memmem::Finder::new("undef") }
+        Self {
+            module,
+            types,
+            scratch: RefCell::default(),
+            spare_storage: RefCell::default(),
+            undef: memmem::Finder::new("undef"),
+        }
     }
 
     pub fn module(&self) -> &'a Module<'a> {
@@ -40,7 +46,8 @@ impl<'a> Reader<'a> {
     /// Parses the first function in `text` as if it stood in the module.
     pub fn parse_text(&self, text: &str) -> Result<Function<'a>, ParseError> {
         let text = self.types.arena().alloc_str(text);
-        let item = items::split(text).functions.into_iter().next().ok_or_else(|| ParseError::new(0, "expected a function"))?;
+        let item =
+            items::split(text).functions.into_iter().next().ok_or_else(|| ParseError::new(0, "expected a function"))?;
         self.parse_item(text, &item)
     }
 
@@ -58,11 +65,14 @@ impl<'a> Reader<'a> {
             return Err(ParseError::new(start, "the function has no closing brace: is the file cut short?"));
         }
         if item.range.len() > MAX_FUNCTION_BYTES {
-            return Err(ParseError::over_limit(start, format!("the function is larger than the limit of {} MiB", MAX_FUNCTION_BYTES >> 20)));
+            return Err(ParseError::over_limit(
+                start,
+                format!("the function is larger than the limit of {} MiB", MAX_FUNCTION_BYTES >> 20),
+            ));
         }
         let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
-        let signature = self.types.signature(self.types.intern(header.ty));
-        let signature = signature.ok_or_else(|| ParseError::new(start, "expected a function type with a `@convention`"))?;
+        let signature = self.types.signature(self.types.function_type(header.ty, "@convention(thin)"));
+        let signature = signature.ok_or_else(|| ParseError::new(start, "expected a function type"))?;
 
         let body = &text[item.body.clone()];
         let (mut storage, mut effects) = (self.spare_storage.borrow_mut().pop().unwrap_or_default(), Vec::new());
@@ -84,7 +94,8 @@ impl<'a> Reader<'a> {
         }
         let mut function = Function::new(storage, self.types, header, signature, self.module.form());
         function.effects = effects;
-        if self.module.form().stage == Stage::Opaque && super::detect::passes_values_directly(&function) == Some(false) {
+        if self.module.form().stage == Stage::Opaque && super::detect::passes_values_directly(&function) == Some(false)
+        {
             function.assume_addresses_lowered();
         }
         Ok(function)

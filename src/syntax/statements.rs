@@ -81,7 +81,9 @@ pub(super) fn in_free_layout<'a>(body: &'a str, arena: &'a Bump) -> Vec<Statemen
         let text = &*arena.alloc_str(&joined);
         let (label, inst) = text.split_at(label_end(text).unwrap_or(0));
         let parts = [(label, offset), (inst.trim_ascii_start(), offset + text.len() - inst.trim_ascii_start().len())];
-        statements.extend(parts.into_iter().filter(|(text, _)| !text.is_empty()).map(|(text, offset)| Statement { text, offset }));
+        statements.extend(
+            parts.into_iter().filter(|(text, _)| !text.is_empty()).map(|(text, offset)| Statement { text, offset }),
+        );
     }
     statements
 }
@@ -119,7 +121,10 @@ fn label_end(text: &str) -> Option<usize> {
 
 /// Whether the line `next` belongs to the statement that `line` is part of.
 fn continues(line: &str, next: &str) -> bool {
-    let defines_values = || next.split_once('=').is_some_and(|(names, _)| names.bytes().all(|byte| lex::is_word(byte) || b"%(), \t".contains(&byte)));
+    let defines_values = || {
+        next.split_once('=')
+            .is_some_and(|(names, _)| names.bytes().all(|byte| lex::is_word(byte) || b"%(), \t".contains(&byte)))
+    };
     let word = lex::first_word(next);
     match byte_at(next, 0) {
         b'%' | b'(' => !defines_values(),

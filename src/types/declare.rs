@@ -6,8 +6,13 @@ use super::{Decl, DeclFlags, DeclKind, Declarations, Member, generics};
 
 /// What a pair of braces belongs to.
 enum Scope {
-    Type { name: String, decl: Decl },
-    Extension { name: String },
+    Type {
+        name: String,
+        decl: Decl,
+    },
+    Extension {
+        name: String,
+    },
     /// A function or accessor body, whose contents declare nothing that we need.
     Code,
 }
@@ -119,7 +124,9 @@ impl DeclarationReader {
             rest = after;
         }
         let name = match self.scopes.last() {
-            Some(Scope::Type { name: outer, .. } | Scope::Extension { name: outer }) => format!("{outer}.{}", lex::unquoted(name)),
+            Some(Scope::Type { name: outer, .. } | Scope::Extension { name: outer }) => {
+                format!("{outer}.{}", lex::unquoted(name))
+            }
             _ => lex::unquoted(name).to_owned(),
         };
         (name, decl, rest)
@@ -159,7 +166,12 @@ impl DeclarationReader {
     fn alias(&mut self, text: &str) {
         let (name, mut decl, rest) = self.introduce(DeclKind::Alias, text);
         if let Some(target) = rest.trim_ascii_start().strip_prefix('=') {
-            decl.members.push(Member { name: String::new(), ty: leading_type(target).to_owned(), is_constant: true, is_indirect: false });
+            decl.members.push(Member {
+                name: String::new(),
+                ty: leading_type(target).to_owned(),
+                is_constant: true,
+                is_indirect: false,
+            });
             self.found.insert(name, decl);
         }
     }
@@ -192,12 +204,16 @@ impl Modifiers {
                 "indirect" => self.flags |= DeclFlags::INDIRECT,
                 "_hasStorage" | "sil_stored" => self.has_storage = true,
                 "static" => self.is_static = true,
-                "class" if matches!(lex::first_word(next), "var" | "let" | "func" | "subscript" | "final" | "override") => self.is_static = true,
+                "class"
+                    if matches!(lex::first_word(next), "var" | "let" | "func" | "subscript" | "final" | "override") =>
+                {
+                    self.is_static = true
+                }
                 "weak" => self.reference_storage = Some("@sil_weak"),
                 "unowned" if next.starts_with("(unsafe)") => self.reference_storage = Some("@sil_unmanaged"),
                 "unowned" => self.reference_storage = Some("@sil_unowned"),
-                "public" | "package" | "internal" | "fileprivate" | "private" | "open" | "final" | "nonisolated" | "isolated"
-                | "override" | "dynamic" | "distributed" | "lazy" => {}
+                "public" | "package" | "internal" | "fileprivate" | "private" | "open" | "final" | "nonisolated"
+                | "isolated" | "override" | "dynamic" | "distributed" | "lazy" => {}
                 _ if is_attribute => {}
                 _ => return Some((word, next)),
             }
@@ -226,7 +242,9 @@ fn statement_end(text: &str, mut at: usize) -> usize {
 
 /// Whether the text after a property's type holds accessors other than observers.
 fn is_computed(following: &str) -> bool {
-    following.strip_prefix('{').is_some_and(|body| !matches!(lex::first_word(body.trim_ascii_start()), "willSet" | "didSet"))
+    following
+        .strip_prefix('{')
+        .is_some_and(|body| !matches!(lex::first_word(body.trim_ascii_start()), "willSet" | "didSet"))
 }
 
 fn leading_type(text: &str) -> &str {
@@ -236,7 +254,9 @@ fn leading_type(text: &str) -> &str {
 /// The types after the colon in `: A, @unchecked B & C where …`.
 fn inherited_types(text: &str) -> impl Iterator<Item = &str> {
     let list = text.trim_ascii_start().strip_prefix(':').unwrap_or("");
-    let list = [" where ", " = "].iter().fold(list, |list, end| lex::split_once_top_level(list, end).map_or(list, |(before, _)| before));
+    let list = [" where ", " = "]
+        .iter()
+        .fold(list, |list, end| lex::split_once_top_level(list, end).map_or(list, |(before, _)| before));
     lex::list(list).flat_map(|item| lex::split_top_level(item, "&")).map(|item| item.rsplit(' ').next().unwrap_or(item))
 }
 
@@ -263,9 +283,16 @@ fn properties(text: &str, is_constant: bool, modifiers: &Modifiers) -> Vec<Membe
 
 fn enum_case(text: &str, modifiers: &Modifiers) -> Member {
     let (name, rest) = text.split_at(lex::name_end(text, 0));
-    let payload = if rest.trim_ascii_start().starts_with('(') { lex::split_group(rest.trim_ascii_start()).0 } else { "" };
-    let values: Vec<_> = lex::list(payload).map(|value| lex::split_once_top_level(value, "=").map_or(value, |(ty, _)| ty)).collect();
+    let payload =
+        if rest.trim_ascii_start().starts_with('(') { lex::split_group(rest.trim_ascii_start()).0 } else { "" };
+    let values: Vec<_> =
+        lex::list(payload).map(|value| lex::split_once_top_level(value, "=").map_or(value, |(ty, _)| ty)).collect();
     let values: Vec<_> = values.iter().map(|value| value.strip_prefix("_: ").unwrap_or(value)).collect();
     let ty = if values.is_empty() { String::new() } else { format!("({})", values.join(", ")) };
-    Member { name: lex::unquoted(name).to_owned(), ty, is_constant: true, is_indirect: modifiers.flags.contains(DeclFlags::INDIRECT) }
+    Member {
+        name: lex::unquoted(name).to_owned(),
+        ty,
+        is_constant: true,
+        is_indirect: modifiers.flags.contains(DeclFlags::INDIRECT),
+    }
 }

@@ -70,7 +70,14 @@ pub struct TypeScope<'a> {
 impl<'a> TypeScope<'a> {
     pub fn new(types: &'a Types<'a>, generics: Generics<'a>) -> Self {
         let shadows_a_type = generics.names.iter().any(|name| types.declarations().lookup(name).is_some());
-        Self { types, generics, shadows_a_type, evidence: RefCell::default(), local: RefCell::default(), drew_on_scope: Cell::new(false) }
+        Self {
+            types,
+            generics,
+            shadows_a_type,
+            evidence: RefCell::default(),
+            local: RefCell::default(),
+            drew_on_scope: Cell::new(false),
+        }
     }
 
     pub fn generics(&self) -> Generics<'a> {
@@ -124,7 +131,9 @@ impl<'a> TypeScope<'a> {
     pub fn component_types(&self, ty: Ty) -> Option<smallvec::SmallVec<[Ty; 4]>> {
         match self.types.shape(self.resolved(ty)?) {
             Shape::Tuple(elements) => Some(elements.iter().map(|element| element.ty).collect()),
-            _ if self.declaration(ty)?.kind == DeclKind::Struct => self.members(ty)?.iter().map(|field| field.ty).collect(),
+            _ if self.declaration(ty)?.kind == DeclKind::Struct => {
+                self.members(ty)?.iter().map(|field| field.ty).collect()
+            }
             _ => None,
         }
     }
@@ -149,7 +158,8 @@ impl<'a> TypeScope<'a> {
         }
         let outer = self.drew_on_scope.replace(self.shadows_a_type);
         let declared = self.compute(ty, depth + 1);
-        let has_gap = [declared.trivial, declared.loadable, declared.copyable, declared.contains_deinit].contains(&Unknown);
+        let has_gap =
+            [declared.trivial, declared.loadable, declared.copyable, declared.contains_deinit].contains(&Unknown);
         let is_local = self.drew_on_scope.get() || has_gap;
         self.drew_on_scope.set(outer || is_local);
         if !is_local {
@@ -175,7 +185,13 @@ impl<'a> TypeScope<'a> {
                 None => Facts::default(),
             },
             Shape::Builtin("NativeObject" | "BridgeObject" | "UnknownObject" | "ImplicitActor") => Facts::REFERENCE,
-            Shape::Builtin("UnsafeValueBuffer" | "DefaultActorStorage" | "NonDefaultDistributedActorStorage" | "FixedArray" | "Borrow") => Facts::default(),
+            Shape::Builtin(
+                "UnsafeValueBuffer"
+                | "DefaultActorStorage"
+                | "NonDefaultDistributedActorStorage"
+                | "FixedArray"
+                | "Borrow",
+            ) => Facts::default(),
             Shape::Builtin(_) | Shape::Metatype { .. } => Facts::TRIVIAL,
             Shape::Tuple(elements) => self.aggregate(elements.iter().map(|element| element.ty), depth),
             Shape::Function(signature) => match signature.representation {
@@ -191,7 +207,9 @@ impl<'a> TypeScope<'a> {
             Shape::Wrapped(Wrapper::Unowned, _) => Facts { loadable: Unknown, ..Facts::REFERENCE },
             Shape::Wrapped(Wrapper::Unmanaged, _) => Facts::TRIVIAL,
             Shape::Wrapped(Wrapper::DynamicSelf, _) => Facts::REFERENCE,
-            Shape::Wrapped(Wrapper::MoveOnly, inner) => Facts { trivial: No, copyable: No, ..self.facts_at(inner, depth) },
+            Shape::Wrapped(Wrapper::MoveOnly, inner) => {
+                Facts { trivial: No, copyable: No, ..self.facts_at(inner, depth) }
+            }
             Shape::Other => Facts::default(),
         }
     }
@@ -234,7 +252,9 @@ impl<'a> TypeScope<'a> {
         let Some((_, member)) = name.rsplit_once('.') else { return stated };
         // Which protocol declares the member is not printed, so any that declares that name may.
         let possible = self.types.declarations().associated_bounds(member).map(|bounds| self.bounded(&bounds));
-        let unless_possible = |stated: Truth, possible: Option<Truth>| if stated.is_yes() || possible == Some(No) { stated } else { Unknown };
+        let unless_possible = |stated: Truth, possible: Option<Truth>| {
+            if stated.is_yes() || possible == Some(No) { stated } else { Unknown }
+        };
         Facts {
             trivial: unless_possible(stated.trivial, possible.map(|facts| facts.trivial)),
             loadable: unless_possible(stated.loadable, possible.map(|facts| facts.loadable)),
@@ -245,7 +265,8 @@ impl<'a> TypeScope<'a> {
     /// The facts of an archetype that is known only by its bounds.
     fn bounded(&self, bounds: &[&str]) -> Facts {
         let is_class = self.any_bound(bounds, &is_class_bound, 0);
-        let is_trivial = self.any_bound(bounds, &|name, _| name == "BitwiseCopyable" || name.starts_with("_Trivial"), 0);
+        let is_trivial =
+            self.any_bound(bounds, &|name, _| name == "BitwiseCopyable" || name.starts_with("_Trivial"), 0);
         let may_be_noncopyable = bounds.contains(&"~Copyable");
         Facts {
             trivial: if is_class.is_yes() { No } else { is_trivial },
@@ -258,7 +279,8 @@ impl<'a> TypeScope<'a> {
 
     fn existential(&self, constraints: &str) -> Facts {
         let bounds: Vec<_> = lex::split_top_level(constraints, "&").collect();
-        let is_boxed = bounds.iter().all(|bound| matches!(*bound, "Error" | "Swift.Error" | "Sendable")) && constraints.contains("Error");
+        let is_boxed = bounds.iter().all(|bound| matches!(*bound, "Error" | "Swift.Error" | "Sendable"))
+            && constraints.contains("Error");
         let facts = Facts { trivial: No, ..self.bounded(&bounds) };
         Facts { loadable: facts.loadable.or(is_boxed.into()), ..facts }
     }
@@ -270,7 +292,12 @@ impl<'a> TypeScope<'a> {
             let decl = self.types.declarations().lookup(name);
             found.or(match decl {
                 _ if test(name, decl) => Yes,
-                _ if found.is_yes() || name.starts_with('~') || matches!(name, "Any" | "AnyObject" | "Copyable" | "Escapable" | "Sendable") => No,
+                _ if found.is_yes()
+                    || name.starts_with('~')
+                    || matches!(name, "Any" | "AnyObject" | "Copyable" | "Escapable" | "Sendable") =>
+                {
+                    No
+                }
                 // Protocol hierarchies are shallow; a deep one is a cycle in bad input.
                 Some(decl) if decl.kind != DeclKind::Alias && depth < 12 => {
                     self.any_bound(&decl.inherits.iter().map(String::as_str).collect::<Vec<_>>(), test, depth + 1)
@@ -282,6 +309,14 @@ impl<'a> TypeScope<'a> {
 }
 
 fn is_class_bound(name: &str, decl: Option<&Decl>) -> bool {
-    matches!(name, "AnyObject" | "class" | "Builtin.AnyObject" | "_Class" | "_NativeClass" | "_RefCountedObject" | "_NativeRefCountedObject")
-        || decl.is_some_and(|decl| decl.kind == DeclKind::Class)
+    matches!(
+        name,
+        "AnyObject"
+            | "class"
+            | "Builtin.AnyObject"
+            | "_Class"
+            | "_NativeClass"
+            | "_RefCountedObject"
+            | "_NativeRefCountedObject"
+    ) || decl.is_some_and(|decl| decl.kind == DeclKind::Class)
 }

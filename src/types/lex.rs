@@ -65,11 +65,14 @@ pub fn strip_keyword<'t>(text: &'t str, keyword: &str) -> Option<&'t str> {
     (!is_word(byte_at(rest, 0))).then(|| rest.trim_ascii_start())
 }
 
-/// The position after the string or backquoted name that opens at `at`. A quote that is not
-/// closed on its line is an ordinary character.
+/// The position after the string or backquoted name that opens at `at`. Only a `"""` string
+/// spans lines: any other quote that is not closed on its line is an ordinary character.
 pub fn skip_quoted(text: &str, at: usize) -> usize {
     let bytes = text.as_bytes();
     let quote = bytes[at];
+    if bytes[at..].starts_with(b"\"\"\"\n") {
+        return text[at + 3..].find("\"\"\"").map_or(at + 3, |close| at + close + 6);
+    }
     let mut from = at + 1;
     while let Some(found) = bytes.get(from..).and_then(|rest| memchr::memchr3(quote, b'\\', b'\n', rest)) {
         match bytes[from + found] {
@@ -176,7 +179,17 @@ pub fn split_attribute(text: &str) -> Option<(&str, &str)> {
 fn is_type_prefix(word: &str) -> bool {
     matches!(
         word,
-        "any" | "some" | "each" | "repeat" | "inout" | "sending" | "borrowing" | "consuming" | "isolated" | "__owned" | "__shared"
+        "any"
+            | "some"
+            | "each"
+            | "repeat"
+            | "inout"
+            | "sending"
+            | "borrowing"
+            | "consuming"
+            | "isolated"
+            | "__owned"
+            | "__shared"
     )
 }
 
@@ -242,7 +255,9 @@ fn continuation(text: &str, mut end: usize) -> Result<usize, usize> {
         end = match first_word(rest) {
             "throws" if byte_at(text, after_word) == b'(' => skip_group(text, after_word),
             "async" | "throws" | "rethrows" => after_word,
-            "for" if byte_at(text, skip_space(text, after_word)) == b'<' => skip_group(text, skip_space(text, after_word)),
+            "for" if byte_at(text, skip_space(text, after_word)) == b'<' => {
+                skip_group(text, skip_space(text, after_word))
+            }
             "__" => primary_end(text, next),
             _ => return Err(end),
         };

@@ -42,7 +42,9 @@ impl<'a> Types<'a> {
                     let stored = match (is_boxed, parameters.is_empty()) {
                         (false, _) => declared,
                         (true, true) => self.intern_copy(&format!("{{ var {} }}", self.text(declared))),
-                        (true, false) => self.intern_copy(&format!("<{UNKNOWN_TYPE}> {{ var {} }}", self.text(declared))),
+                        (true, false) => {
+                            self.intern_copy(&format!("<{UNKNOWN_TYPE}> {{ var {} }}", self.text(declared)))
+                        }
                     };
                     self.substitute(stored, &parameters, arguments)
                 });
@@ -76,9 +78,13 @@ impl<'a> Types<'a> {
                 self.intern_copy(&format!("{attribute} {}", inner(wrapped)))
             }
             // In a declaration, even `@convention(c) (A) -> B` is a formal type.
-            Shape::Function(signature) => self.intern_copy(&format!("@convention({}) ({UNKNOWN_TYPE}) -> ()", signature.convention_name())),
+            Shape::Function(signature) => {
+                self.intern_copy(&format!("@convention({}) ({UNKNOWN_TYPE}) -> ()", signature.convention_name()))
+            }
             _ => match lex::split_group(text) {
-                (inside, "") if text.starts_with('(') && lex::list(inside).count() == 1 && !inside.starts_with("repeat ") => {
+                (inside, "")
+                    if text.starts_with('(') && lex::list(inside).count() == 1 && !inside.starts_with("repeat ") =>
+                {
                     self.canonical(self.intern(inside), context, depth + 1)
                 }
                 _ => ty,
@@ -120,7 +126,8 @@ impl<'a> Types<'a> {
             Some(Decl { kind: DeclKind::Alias, members, .. }) if !members.is_empty() => {
                 let parameters = declarations.generic_parameters(&qualified);
                 let owner = qualified.rsplit_once('.').map_or("", |(owner, _)| owner);
-                let target = self.canonical(self.intern(&members[0].ty), Context { owner, parameters: &parameters }, depth + 8);
+                let target =
+                    self.canonical(self.intern(&members[0].ty), Context { owner, parameters: &parameters }, depth + 8);
                 let arguments: Vec<_> = arguments.iter().map(|argument| self.intern(argument)).collect();
                 self.substitute(target, &parameters, &arguments)
             }

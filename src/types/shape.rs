@@ -11,7 +11,10 @@ pub enum Shape<'a> {
     /// A struct, enum, class or alias, or a generic parameter or its member type: only the
     /// enclosing function can tell which. `name` is dotted and has no generic arguments;
     /// `arguments` holds those of every level, outermost first.
-    Named { name: &'a str, arguments: &'a [Ty] },
+    Named {
+        name: &'a str,
+        arguments: &'a [Ty],
+    },
     /// `Builtin.NAME`, without any generic arguments.
     Builtin(&'a str),
     Tuple(&'a [Element<'a>]),
@@ -19,7 +22,9 @@ pub enum Shape<'a> {
     /// A function type as Swift source spells it. It has no SIL spelling without its abstraction pattern.
     FormalFunction,
     /// `is_lowered` if it states a representation, such as `@thick`.
-    Metatype { is_lowered: bool },
+    Metatype {
+        is_lowered: bool,
+    },
     /// `any P & Q`; the text is the list of constraints.
     Existential(&'a str),
     /// An opened existential, pack element or opaque result; the text is its constraints, if shown.

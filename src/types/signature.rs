@@ -232,7 +232,15 @@ impl<'a> Parameter<'a> {
                 ("error", _) => (place, convention) = (Place::Error, Convention::Owned),
                 ("error_unowned", _) => place = Place::Error,
                 ("yields", _) => place = Place::Yield,
-                ("sil_isolated" | "sil_sending" | "sil_implicit_leading_param" | "noDerivative" | "lifetime" | "_const", _) => {}
+                (
+                    "sil_isolated"
+                    | "sil_sending"
+                    | "sil_implicit_leading_param"
+                    | "noDerivative"
+                    | "lifetime"
+                    | "_const",
+                    _,
+                ) => {}
                 _ => break,
             }
             rest = after;

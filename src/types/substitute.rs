@@ -24,7 +24,8 @@ impl<'a> Types<'a> {
             return ty;
         }
         let text = self.text(ty);
-        if let Some(&argument) = parameters.iter().position(|&name| name == text).and_then(|index| arguments.get(index)) {
+        if let Some(&argument) = parameters.iter().position(|&name| name == text).and_then(|index| arguments.get(index))
+        {
             return argument.in_category_of(ty);
         }
         let (mut out, mut copied, mut at) = (String::new(), 0, 0);
@@ -32,7 +33,9 @@ impl<'a> Types<'a> {
             let start = at;
             at = next_token(text, at);
             let is_reference = byte_at(text, at) != b':' && (start == 0 || byte_at(text, start - 1) != b'.');
-            let Some(index) = parameters.iter().position(|&name| is_reference && name == &text[start..at]) else { continue };
+            let Some(index) = parameters.iter().position(|&name| is_reference && name == &text[start..at]) else {
+                continue;
+            };
             let argument = arguments.get(index).map_or(UNKNOWN_TYPE, |&argument| self.text(argument));
             out += &text[copied..start];
             copied = at;
@@ -63,7 +66,9 @@ impl<'a> Types<'a> {
             && match self.shape(ty) {
                 Shape::FormalFunction => false,
                 Shape::Metatype { is_lowered } => is_lowered,
-                Shape::Named { name: "Optional", arguments: &[inner] } | Shape::Wrapped(_, inner) => self.is_lowered(inner, depth + 1),
+                Shape::Named { name: "Optional", arguments: &[inner] } | Shape::Wrapped(_, inner) => {
+                    self.is_lowered(inner, depth + 1)
+                }
                 Shape::Tuple(elements) => elements.iter().all(|element| self.is_lowered(element.ty, depth + 1)),
                 _ => true,
             }

@@ -123,6 +123,15 @@ impl<'a> Types<'a> {
         }
     }
 
+    /// The function type spelled `text`. Hand-written SIL may leave out its `convention`.
+    pub fn function_type(&self, text: &'a str, convention: &str) -> Ty {
+        let ty = self.intern(text);
+        match self.shape(ty) {
+            Shape::FormalFunction => self.intern_copy(&format!("{convention} {}", self.text(ty))),
+            _ => ty,
+        }
+    }
+
     /// The tuple of `elements`, or the element itself if there is just one.
     pub fn tuple(&self, elements: &[Ty]) -> Ty {
         if let [only] = elements {

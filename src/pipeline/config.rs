@@ -14,6 +14,7 @@ pub static BUILT_IN_CONFIGS: &[(&str, &str)] = &[
     ("swift-6.0", include_str!("../../configs/swift-6.0.toml")),
     ("swift-6.2", include_str!("../../configs/swift-6.2.toml")),
     ("swift-6.3", include_str!("../../configs/swift-6.3.toml")),
+    ("aggressive", include_str!("../../configs/aggressive.toml")),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -4,6 +4,8 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use super::standard_library::STANDARD_LIBRARY;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeclKind {
     Struct,
@@ -32,6 +34,8 @@ bitflags::bitflags! {
         const RAW_LAYOUT = 1 << 7;
         /// An `indirect enum`.
         const INDIRECT = 1 << 8;
+        /// Clients cannot see its layout, so it is address-only.
+        const RESILIENT = 1 << 9;
     }
 }
 
@@ -61,6 +65,13 @@ pub struct Decl {
 impl Decl {
     pub fn new(kind: DeclKind) -> Self {
         Self { kind, flags: DeclFlags::empty(), generics: Vec::new(), inherits: Vec::new(), members: Vec::new() }
+    }
+
+    /// Whether both can be one type, as two sources show it: a library's own dump has no
+    /// `RESILIENT` flag.
+    fn is_same_type_as(&self, other: &Self) -> bool {
+        (self.kind, self.flags - DeclFlags::RESILIENT, &self.generics, &self.members)
+            == (other.kind, other.flags - DeclFlags::RESILIENT, &other.generics, &other.members)
     }
 }
 
@@ -104,13 +115,29 @@ pub struct DeclarationSources<'a> {
 
 impl<'a> DeclarationSources<'a> {
     fn in_order(&self) -> impl Iterator<Item = &'a Declarations> + use<'a> {
-        [Some(self.own), self.package].into_iter().flatten()
+        [Some(self.own), self.package, Some(&*STANDARD_LIBRARY)].into_iter().flatten()
     }
 
-    /// The declaration of the type with this dotted name, unless there is none or more than one.
+    /// The declaration of the type with this dotted name. Types print without their module or
+    /// file, so a name that two different types have gives none.
     pub fn lookup(&self, name: &str) -> Option<&'a Decl> {
-        let name = name.strip_prefix("Swift.").unwrap_or(name);
-        self.in_order().find_map(|source| source.types.get(name)).filter(|decl| decl.kind != DeclKind::Ambiguous)
+        if let Some(name) = name.strip_prefix("Swift.") {
+            return self
+                .own
+                .types
+                .get(name)
+                .filter(|_| !self.imports_swift())
+                .or_else(|| STANDARD_LIBRARY.types.get(name));
+        }
+        let (own, beside) = (self.own.types.get(name), self.package.and_then(|package| package.types.get(name)));
+        let library = STANDARD_LIBRARY.types.get(name).filter(|_| own.is_none() || self.imports_swift());
+        let mut found = [own, beside, library].into_iter().flatten();
+        let first = found.next()?;
+        (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
+    }
+
+    fn imports_swift(&self) -> bool {
+        self.own.imports.iter().any(|import| import == "Swift")
     }
 
     /// The generic parameters of the type `name` and of the types that enclose it, outermost first.

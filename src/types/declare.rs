@@ -43,7 +43,7 @@ impl Declarations {
         pieces.into_iter().for_each(|piece| reader.read(piece));
         for name in reader.conditionally_copyable {
             if let Some(decl) = reader.found.types.get_mut(&name) {
-                decl.flags |= DeclFlags::CONDITIONALLY_COPYABLE;
+                decl.flags |= DeclFlags::NONCOPYABLE | DeclFlags::CONDITIONALLY_COPYABLE;
             }
         }
         reader.found
@@ -101,6 +101,9 @@ impl DeclarationReader {
             "deinit" => {
                 if let Some(Scope::Type { decl, .. }) = self.scopes.last_mut() {
                     decl.flags |= DeclFlags::HAS_DEINIT;
+                    if decl.kind != DeclKind::Class {
+                        decl.flags |= DeclFlags::NONCOPYABLE;
+                    }
                 }
             }
             _ => {}
@@ -157,7 +160,7 @@ impl DeclarationReader {
     fn extension(&mut self, text: &str) -> Scope {
         let (name, rest) = text.split_at(lex::type_end(text));
         let name = name.replace('`', "");
-        if inherited_types(rest).any(|inherited| inherited == "Copyable") {
+        if inherited_types(rest).any(|inherited| inherited == "Copyable") && rest.contains(" where ") {
             self.conditionally_copyable.push(name.clone());
         }
         Scope::Extension { name }

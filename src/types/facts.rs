@@ -220,6 +220,7 @@ impl<'a> TypeScope<'a> {
         let mut facts = match decl.kind {
             DeclKind::Class => Facts::REFERENCE,
             _ if has(DeclFlags::RAW_LAYOUT) => Facts { contains_deinit: Unknown, ..Facts::ADDRESS_ONLY },
+            _ if has(DeclFlags::RESILIENT) => Facts { trivial: Unknown, ..Facts::ADDRESS_ONLY },
             // A resilient struct read from an interface shows no fields, as an empty one does.
             DeclKind::Struct if fields.is_empty() && !has(DeclFlags::FROZEN) => Facts::default(),
             _ => self.aggregate(fields.iter().filter_map(|field| field.ty), depth),

@@ -10,6 +10,7 @@ pub mod lex;
 mod members;
 mod shape;
 mod signature;
+mod standard_library;
 mod substitute;
 mod table;
 mod truth;

@@ -1,1 +1,6 @@
 //! Read-only analyses that several passes share.
+
+pub mod borrows;
+pub mod lexical;
+pub mod liveness;
+pub mod on_stack;

@@ -1,1 +1,3 @@
 //! Rewrites that several passes share.
+
+pub mod dead_code;

@@ -1,0 +1,279 @@
+//! Borrow scopes: where they begin and end, and which uses depend on a value staying alive.
+
+use smallvec::SmallVec;
+
+use super::on_stack::{self, forwarded_values};
+use crate::ir::{
+    Attrs, Block, Def, EntitySet, Function, Inst, MemoryUse, Opcode, OperandOwnership, Ownership, Use, Value, Worklist,
+};
+
+/// How uses of a value get out of sight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EscapeKind {
+    /// A pointer to it, or a value that depends on it.
+    Pointer,
+    /// Its bits, in a value with no ownership.
+    Bitwise,
+    /// It is forwarded as an unowned value.
+    Unowned,
+    /// An address inside it.
+    Interior,
+    /// A borrow of it whose ends cannot be told.
+    Scope,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Escape {
+    pub kind: EscapeKind,
+    pub at: Inst,
+}
+
+/// The direct uses that end the lifetime or borrow scope of `value`. For a reborrow they are
+/// those of its `borrowed … from`.
+pub fn lifetime_ends<'f>(f: &'f Function<'_>, value: Value) -> impl Iterator<Item = Use> + Clone + 'f {
+    let value = if f.is_phi(value) { f.borrowed_from(value) } else { value };
+    f.uses(value).filter(|&operand| f.operand_ownership(operand).ends_lifetime())
+}
+
+/// The uses that end the scope which the `Borrow` or `Reborrow` use `operand` opens, or `None` if
+/// it has no explicit ends. An end may be a reborrow, and a path into a dead end may have none.
+pub fn scope_ends(f: &Function<'_>, operand: Use) -> Option<SmallVec<[Use; 4]>> {
+    let user = f.user(operand);
+    let ends_of = |value| Some(lifetime_ends(f, value).collect());
+    match f.opcode(user) {
+        Opcode::BeginBorrow | Opcode::LoadBorrow | Opcode::StoreBorrow => ends_of(f.result(user)),
+        Opcode::BeginApply => ends_of(coroutine_token(f, user)?),
+        Opcode::Borrowed if f.is_reborrow(f.operand(user, 0)) => ends_of(f.result(user)),
+        Opcode::Br => ends_of(f.phi_of(operand)?),
+        Opcode::PartialApply => on_stack::lifetime_ends(f, user).ok(),
+        Opcode::MarkDependence if f.ownership(f.result(user)) == Ownership::Owned => {
+            Some(on_stack::forwarded_uses(f, f.result(user)).ok()?.final_destroys(f, f.result(user)))
+        }
+        Opcode::Builtin if f.builtin_name(user).starts_with("startAsyncLet") => {
+            let is_end = |inst| f.opcode(inst) == Opcode::Builtin && f.builtin_name(inst).starts_with("endAsyncLet");
+            let ends: SmallVec<_> = f.uses(f.result(user)).filter(|&operand| is_end(f.user(operand))).collect();
+            (!ends.is_empty()).then_some(ends)
+        }
+        _ => None,
+    }
+}
+
+/// The result of a `begin_apply` that its `end_apply` and `abort_apply` name.
+pub fn coroutine_token(f: &Function<'_>, begin_apply: Inst) -> Option<Value> {
+    f.results(begin_apply).nth(f.call(begin_apply)?.signature.yields.len())
+}
+
+/// Whether the guaranteed `value` has a scope of its own, rather than forwarding one.
+pub fn is_introducer(f: &Function<'_>, value: Value) -> bool {
+    match f.def(value) {
+        Def::Result(inst) => matches!(f.opcode(inst), Opcode::BeginBorrow | Opcode::LoadBorrow | Opcode::BeginApply),
+        _ => f.is_function_argument(value) || f.is_reborrow(value),
+    }
+}
+
+/// The uses that end the scope of `introducer`. A function argument has none.
+pub fn introducer_ends(f: &Function<'_>, introducer: Value) -> SmallVec<[Use; 4]> {
+    let token = f.defined_by(introducer, Opcode::BeginApply).and_then(|call| coroutine_token(f, call));
+    lifetime_ends(f, token.unwrap_or(introducer)).collect()
+}
+
+/// The values whose scopes guarantee `value`: function arguments, `begin_borrow`s, `load_borrow`s,
+/// yielded values and reborrows. `None` if it comes from anything else.
+pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<[Value; 2]>> {
+    let mut found = SmallVec::new();
+    let mut pending = Worklist::from_iter([value]);
+    while let Some(value) = pending.pop() {
+        match f.ownership(value) {
+            Ownership::None => continue,
+            Ownership::Guaranteed => {}
+            Ownership::Owned | Ownership::Unowned => return None,
+        }
+        if is_introducer(f, value) {
+            found.push(value);
+        } else if f.is_phi(value) {
+            pending.extend(f.incoming(value).map(|operand| f.used_value(operand)));
+        } else {
+            let inst = f.def_inst(value).or_else(|| f.producing_terminator(value))?;
+            let is_forwarded = |&operand: &Use| f.operand_ownership(operand) == OperandOwnership::GuaranteedForwarding;
+            let mut forwarded = f.operand_uses(inst).filter(is_forwarded).peekable();
+            forwarded.peek()?;
+            pending.extend(forwarded.map(|operand| f.used_value(operand)));
+        }
+    }
+    Some(found)
+}
+
+/// The uses that need a value alive, by way of borrows, guaranteed forwarding and interior
+/// pointers. Copies and consuming forwards are uses, and are not followed.
+///
+/// Both the ends of inner scopes and the uses in them are listed, so a scope that is not ended
+/// in a dead end hides nothing. An escape inside an inner scope is bounded by it, and is not noted.
+#[derive(Debug)]
+pub struct TransitiveUses {
+    pub uses: SmallVec<[Use; 8]>,
+    /// The first escape. If there is one, `uses` is not complete.
+    pub escape: Option<Escape>,
+    /// The branches that carry an inner scope on in a phi, whose uses are not listed.
+    pub reborrows: SmallVec<[Use; 1]>,
+    def_block: Block,
+    followed: EntitySet<Value>,
+    /// Uses yet to be visited, and whether each is inside an inner scope.
+    pending: SmallVec<[(Use, bool); 8]>,
+}
+
+impl TransitiveUses {
+    /// All uses of `value`, including those that end its lifetime.
+    pub fn of(f: &Function<'_>, value: Value) -> Self {
+        Self::through(f, value, f.uses(value))
+    }
+
+    /// `operands`, and the uses that depend on them. They use `def`, or something that it dominates.
+    pub fn through(f: &Function<'_>, def: Value, operands: impl IntoIterator<Item = Use>) -> Self {
+        let mut walk = Self {
+            uses: SmallVec::new(),
+            escape: None,
+            reborrows: SmallVec::new(),
+            def_block: f.def_block(def),
+            followed: EntitySet::new(),
+            pending: operands.into_iter().map(|operand| (operand, false)).collect(),
+        };
+        while let Some((operand, is_enclosed)) = walk.pending.pop() {
+            let escape = if f.is_address(f.used_value(operand)) {
+                walk.visit_address_use(f, operand, is_enclosed)
+            } else {
+                walk.visit_object_use(f, operand, is_enclosed)
+            };
+            // A bitwise escape is the weakest, so it never hides another.
+            if let Some(kind) = escape.filter(|_| !is_enclosed)
+                && walk.escape.is_none_or(|first| first.kind == EscapeKind::Bitwise)
+            {
+                walk.escape = Some(Escape { kind, at: f.user(operand) });
+            }
+        }
+        walk
+    }
+
+    /// The first escape other than a bitwise one, which by SIL's rules keeps nothing alive.
+    pub fn pointer_escape(&self) -> Option<Escape> {
+        self.escape.filter(|escape| escape.kind != EscapeKind::Bitwise)
+    }
+
+    pub fn users<'f>(&'f self, f: &'f Function<'_>) -> impl Iterator<Item = Inst> + Clone + 'f {
+        self.uses.iter().map(|&operand| f.user(operand))
+    }
+
+    fn follow(&mut self, f: &Function<'_>, value: Value, is_enclosed: bool) {
+        if self.followed.insert(value) {
+            self.pending.extend(f.uses(value).map(|operand| (operand, is_enclosed)));
+        }
+    }
+
+    fn visit_object_use(&mut self, f: &Function<'_>, operand: Use, is_enclosed: bool) -> Option<EscapeKind> {
+        let user = f.user(operand);
+        self.uses.push(operand);
+        match f.operand_ownership(operand) {
+            OperandOwnership::PointerEscape => return Some(EscapeKind::Pointer),
+            OperandOwnership::BitwiseEscape => return Some(EscapeKind::Bitwise),
+            OperandOwnership::ForwardingUnowned => return Some(EscapeKind::Unowned),
+            OperandOwnership::Borrow => return self.visit_scope(f, operand, is_enclosed),
+            OperandOwnership::Reborrow if is_enclosed => self.reborrows.push(operand),
+            OperandOwnership::InteriorPointer | OperandOwnership::AnyInteriorPointer => match f.results(user).next() {
+                Some(address) => self.follow(f, address, is_enclosed),
+                None => return Some(EscapeKind::Interior),
+            },
+            OperandOwnership::GuaranteedForwarding => {
+                for value in forwarded_values(f, operand) {
+                    // Any other phi depends on an adjacent phi that has taken the lifetime over.
+                    let block = f.def_block(value);
+                    if !f.is_phi(value) || (block != self.def_block && f.dominators().dominates(self.def_block, block))
+                    {
+                        self.follow(f, value, is_enclosed);
+                    }
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn visit_address_use(&mut self, f: &Function<'_>, operand: Use, is_enclosed: bool) -> Option<EscapeKind> {
+        let user = f.user(operand);
+        self.uses.push(operand);
+        match (f.opcode(user), f.memory_use(operand)) {
+            (_, MemoryUse::Escape) => Some(EscapeKind::Interior),
+            (_, MemoryUse::Project) => {
+                f.results(user).for_each(|address| self.follow(f, address, is_enclosed));
+                None
+            }
+            (Opcode::MarkDependence | Opcode::MarkDependenceAddr, _) if f.operand_index(operand) == 0 => None,
+            (Opcode::MarkDependence | Opcode::MarkDependenceAddr, _) if !f.has_attr(user, Attrs::NONESCAPING) => {
+                Some(EscapeKind::Interior)
+            }
+            (Opcode::PartialApply, _) if !f.has_attr(user, Attrs::ON_STACK) => None,
+            (Opcode::LoadBorrow | Opcode::StoreBorrow | Opcode::BeginApply | Opcode::PartialApply, _)
+            | (Opcode::MarkDependence | Opcode::MarkDependenceAddr, _) => self.visit_scope(f, operand, is_enclosed),
+            _ => None,
+        }
+    }
+
+    /// Visits what is inside the scope that `operand` opens, and its ends.
+    fn visit_scope(&mut self, f: &Function<'_>, operand: Use, is_enclosed: bool) -> Option<EscapeKind> {
+        let user = f.user(operand);
+        let Some(result) = f.results(user).next() else { return Some(EscapeKind::Scope) };
+        match f.opcode(user) {
+            Opcode::BeginBorrow | Opcode::LoadBorrow | Opcode::StoreBorrow => self.follow(f, result, true),
+            Opcode::BeginApply => {
+                let is_lent = |&value: &Value| f.is_address(value) || f.ownership(value) == Ownership::Guaranteed;
+                let Some(call) = f.call(user) else { return Some(EscapeKind::Scope) };
+                for value in f.results(user).take(call.signature.yields.len() + 1).filter(is_lent) {
+                    self.follow(f, value, true);
+                }
+            }
+            Opcode::Borrowed => self.follow(f, result, is_enclosed || f.is_reborrow(f.operand(user, 0))),
+            Opcode::MarkDependence if f.is_address(result) || f.ownership(result) == Ownership::Guaranteed => {
+                self.follow(f, result, is_enclosed);
+            }
+            Opcode::PartialApply | Opcode::MarkDependence if f.ownership(result) == Ownership::Owned => {
+                if self.followed.insert(result) {
+                    let Ok(forwarded) = on_stack::forwarded_uses(f, result) else { return Some(EscapeKind::Scope) };
+                    self.uses.extend(forwarded.destroys.into_iter().chain(forwarded.others));
+                }
+            }
+            _ => match scope_ends(f, operand) {
+                Some(ends) => self.uses.extend(ends),
+                None => return Some(EscapeKind::Scope),
+            },
+        }
+        None
+    }
+}
+
+/// The instruction by which a pointer to `value` may outlive every use that can be seen. Unlike
+/// [`TransitiveUses`], it looks inside inner scopes and through phis.
+pub fn pointer_escape(f: &Function<'_>, value: Value) -> Option<Inst> {
+    let mut pending = Worklist::from_iter([value]);
+    while let Some(value) = pending.pop() {
+        if let Some(def) = f.def_inst(value).filter(|&def| f.has_attr(def, Attrs::POINTER_ESCAPE)) {
+            return Some(def);
+        }
+        if f.is_phi(value) {
+            pending.extend(f.incoming(value).map(|operand| f.used_value(operand)));
+        }
+        for operand in f.uses(value) {
+            let user = f.user(operand);
+            match f.operand_ownership(operand) {
+                OperandOwnership::PointerEscape | OperandOwnership::ForwardingUnowned => return Some(user),
+                OperandOwnership::Borrow if f.opcode(user) == Opcode::BeginBorrow => pending.extend(f.results(user)),
+                OperandOwnership::GuaranteedForwarding => pending.extend(forwarded_values(f, operand)),
+                OperandOwnership::Reborrow | OperandOwnership::ForwardingConsume => pending.extend(f.phi_of(operand)),
+                OperandOwnership::InteriorPointer | OperandOwnership::AnyInteriorPointer => {
+                    if let Some(escape) = TransitiveUses::through(f, value, [operand]).pointer_escape() {
+                        return Some(escape.at);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,41 @@
+//! Which lifetimes are lexical: tied to a variable's scope, and so not to end above a deinit barrier.
+
+use crate::ir::{Attrs, Def, Function, Opcode, Ownership, Value, Worklist};
+use crate::types::Truth;
+
+/// Whether a function argument's lifetime may end at its last use, by its attributes or its type.
+pub fn is_eager_move_argument(f: &Function<'_>, argument: Value) -> Truth {
+    let has = |name| f.has_argument_attribute(argument, name);
+    if has("_lexical") {
+        Truth::No
+    } else if has("_eagerMove") || has("noImplicitCopy") {
+        Truth::Yes
+    } else {
+        f.value_facts(argument).eager_move
+    }
+}
+
+/// Whether `value` itself carries a lexical lifetime: a function argument that is not eager-move,
+/// a `[lexical]` borrow, move or stack slot, or a phi of any such. A copy never does.
+pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
+    let mut found = Truth::No;
+    let mut pending = Worklist::from_iter([value]);
+    while let Some(value) = pending.pop().filter(|_| !found.is_yes()) {
+        match f.def(value) {
+            Def::Result(inst) if f.opcode(inst) == Opcode::Borrowed => pending.extend([f.operand(inst, 0)]),
+            Def::Result(inst) => found = found.or(f.has_attr(inst, Attrs::LEXICAL).into()),
+            _ if f.is_function_argument(value) => found = found.or(!is_eager_move_argument(f, value)),
+            _ if f.is_phi(value) => pending.extend(f.incoming(value).map(|operand| f.used_value(operand))),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Whether the `[lexical]` on a borrow of `borrowed` adds nothing, because what it borrows is
+/// guaranteed by lexical scopes or by the caller.
+pub fn is_within_lexical_scope(f: &Function<'_>, borrowed: Value) -> bool {
+    let is_covering = |&root: &Value| f.is_function_argument(root) || is_lexical(f, root).is_yes();
+    f.ownership(borrowed) == Ownership::Guaranteed
+        && super::borrows::introducers(f, borrowed).is_some_and(|roots| roots.iter().all(is_covering))
+}

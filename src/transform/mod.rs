@@ -1,3 +1,5 @@
 //! Rewrites that several passes share.
 
+mod aggregates;
 pub mod dead_code;
+pub mod ssa_update;

@@ -3,3 +3,4 @@
 mod aggregates;
 pub mod dead_code;
 pub mod ssa_update;
+pub mod stack_nesting;

@@ -1,10 +1,12 @@
 //! The passes, and what a pass is given to work with. No pass imports another.
 
+mod barrier_rule;
 mod context;
 pub mod counters;
 mod options;
 mod spec;
 
+pub use barrier_rule::ACCESS_BARRIERS;
 pub use context::{Bailout, Gate, PassCx, PassRecord, Refusal, Rewrite};
 pub use options::{BARRIERS, OptionSpec, OptionValue, Options, PRESERVE_DEBUG_INFO};
 pub use spec::{Pass, PassDef, PassInfo, Reason, ReasonInfo};

@@ -43,6 +43,11 @@ impl<'a> Location<'a> {
         Self { address, path: f.access_path(address), access, access_range: OnceCell::new(), keeper: OnceCell::new() }
     }
 
+    /// Whether it holds one value for the whole function.
+    pub fn is_constant(&self) -> bool {
+        self.path.base.kind == BaseKind::Argument(Convention::InGuaranteed)
+    }
+
     /// Its access, if `inst` is inside that.
     fn access_around(&self, f: &Function<'a>, inst: Inst) -> Option<Inst> {
         let access = self.access?;
@@ -163,10 +168,7 @@ impl<'c, 'a> Aliases<'c, 'a> {
 
     /// Whether `inst` may change, take, destroy or free what is at `location`.
     pub fn may_write(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Truth {
-        if location.path.base.kind == BaseKind::Argument(Convention::InGuaranteed) {
-            return Truth::No;
-        }
-        self.effects(f, inst, location).writes
+        if location.is_constant() { Truth::No } else { self.effects(f, inst, location).writes }
     }
 
     /// Whether `inst` may read and write `location`. The markers of an access count as what it is

@@ -20,6 +20,13 @@ pub struct Stretch {
 }
 
 impl Stretch {
+    /// How far crossing it moves a destroy. Other destroys and debug information do not count.
+    pub fn distance(self, f: &Function<'_>) -> usize {
+        let counts =
+            |&inst: &Inst| !matches!(f.opcode(inst), Opcode::DestroyAddr | Opcode::DestroyValue | Opcode::DebugValue);
+        self.insts(f).filter(counts).count()
+    }
+
     /// Its instructions, last first.
     pub fn insts<'f>(self, f: &'f Function<'_>) -> impl Iterator<Item = Inst> + 'f {
         let last = self.origin.map_or(Some(f.terminator(self.block)), |origin| f.prev(origin));
@@ -60,6 +67,11 @@ impl Reachability {
                 return Ok(search.finish());
             }
         }
+    }
+
+    /// The sum of the distances of its stretches.
+    pub fn distance(&self, f: &Function<'_>) -> usize {
+        self.stretches.iter().map(|stretch| stretch.distance(f)).sum()
     }
 
     /// The instructions that are crossed.

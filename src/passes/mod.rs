@@ -3,8 +3,10 @@
 mod barrier_rule;
 mod context;
 pub mod counters;
+mod destroy_hoisting;
 mod options;
 mod spec;
+mod temp_rvalue;
 
 pub use barrier_rule::ACCESS_BARRIERS;
 pub use context::{Bailout, Gate, PassCx, PassRecord, Refusal, Rewrite};
@@ -17,6 +19,8 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     // Boxes
 
     // Copies and destroys in memory
+    &destroy_hoisting::PASS,
+    &temp_rvalue::PASS,
 
     // Copies and lifetimes of values
 

@@ -1,0 +1,154 @@
+//! Checks that no value dies too early once a temporary no longer keeps it alive.
+
+use smallvec::SmallVec;
+
+use super::source::{AccessChange, insts_within};
+use super::uses::TempUses;
+use super::{Bail, Planner, Transfer};
+use crate::analysis::access_path::BaseKind;
+use crate::analysis::alias::Location;
+use crate::analysis::lexical;
+use crate::analysis::liveness::{Interest, Liveness};
+use crate::analysis::reachability::Reachability;
+use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Point, Value, Worklist};
+use crate::passes::Refusal;
+use crate::types::Convention;
+
+/// Where a source that was taken is destroyed, if not where the temporary was.
+pub struct HoistedDestroys {
+    pub points: SmallVec<[Point; 4]>,
+    pub moved: usize,
+    pub distance: usize,
+}
+
+fn is_lexical(f: &Function<'_>, slot: Value) -> bool {
+    lexical::is_lexical(f, slot).is_yes()
+}
+
+impl<'a> Planner<'_, 'a> {
+    /// A variable may give way only to storage whose lifetime no later pass shortens past a barrier.
+    pub(super) fn check_variable(&self, f: &Function<'a>, copy: Transfer) -> Result<(), Refusal<Bail>> {
+        let refuse = |why| Err(Refusal { why, at: copy.write });
+        let is_variable =
+            f.def_inst(copy.target).is_some_and(|slot| f.has_attr(slot, Attrs::VAR_DECL | Attrs::LEXICAL));
+        if is_variable && self.preserves_debug_info {
+            return refuse(Bail::DebugVariable);
+        }
+        if !f.can_be_operand(copy.source) && !f.can_be_operand(copy.target) {
+            return refuse(Bail::UnknownType);
+        }
+        let base = f.access_base(copy.source);
+        let is_source_lexical = || match base.kind {
+            BaseKind::Stack => self.barriers.bind(|| is_lexical(f, base.address)),
+            BaseKind::Argument(Convention::InGuaranteed) | BaseKind::Global => true,
+            BaseKind::Argument(_) => is_lexical(f, base.address),
+            BaseKind::Field | BaseKind::Tail | BaseKind::Box => f.def_inst(base.address).is_some_and(|projection| {
+                self.barriers.bind(|| lexical::is_within_lexical_scope(f, f.operand(projection, 0)))
+            }),
+            _ => false,
+        };
+        if is_lexical(f, copy.target) && !is_source_lexical() { refuse(Bail::LexicalTemp) } else { Ok(()) }
+    }
+
+    /// After a copy is removed, only the source keeps the value alive. It must not be given up
+    /// before a barrier that the temporary outlived.
+    pub(super) fn check_shorter_lifetime(
+        &self,
+        f: &Function<'a>,
+        copy: Transfer,
+        uses: &TempUses,
+        source: &Location<'a>,
+        reads: &Liveness,
+    ) -> Result<(), Refusal<Bail>> {
+        check_explicit_destroys(f, copy, uses)?;
+        if uses.destroys.is_empty()
+            || source.is_constant()
+            || !self.barriers.bind(|| is_lexical(f, copy.target))
+            || f.value_facts(copy.target).trivial.is_yes()
+        {
+            return Ok(());
+        }
+        let whole = uses.whole_range(f, copy);
+        let is_checked = |inst| inst == copy.write || reads.is_within(f, inst) || uses.destroys.contains(&inst);
+        let mut after_write = Worklist::new();
+        for inst in insts_within(f, &whole, copy.read) {
+            self.spend(1, inst)?;
+            after_write.extend((!is_checked(inst) && !self.aliases.may_write(f, inst, source).is_no()).then_some(inst));
+        }
+        while let Some(inst) = after_write.pop() {
+            if !self.barriers.is_barrier(f, inst).is_no() {
+                return Err(Refusal { why: Bail::DeinitBarrier, at: inst });
+            }
+            let successors = f.successors(f.block_of(inst)).iter().filter(|_| f.next(inst).is_none());
+            let following = successors.map(|&block| f.first_inst(block)).chain(f.next(inst));
+            after_write.extend(following.filter(|&next| whole.is_within(f, next)));
+        }
+        Ok(())
+    }
+
+    /// The range in which a source that was taken now holds the value, and where it is destroyed.
+    pub(super) fn place_destroys(
+        &self,
+        f: &Function<'a>,
+        copy: Transfer,
+        uses: &TempUses,
+        source: &Location<'a>,
+    ) -> Result<(Liveness, AccessChange, Option<HoistedDestroys>), Refusal<Bail>> {
+        check_explicit_destroys(f, copy, uses)?;
+        let whole = uses.whole_range(f, copy);
+        let blocked = match self.check_source(f, copy, uses, source, &whole) {
+            Ok(access) => return Ok((whole, access, None)),
+            Err(refusal) if !f.has_ownership() || uses.is_consumed_in_parts => return Err(refusal),
+            Err(refusal) => refusal.at,
+        };
+        let refuse = |why| Refusal { why, at: blocked };
+        if !f.value_facts(copy.target).copyable.is_yes() {
+            return Err(refuse(Bail::NoncopyableDestroy));
+        }
+        let is_bound = self.barriers.bind(|| is_lexical(f, copy.target));
+        let is_barrier = |inst| {
+            inst == copy.write || uses.is_reader(inst) || (is_bound && !self.barriers.is_barrier(f, inst).is_no())
+        };
+        let reach = Reachability::backward(f, &uses.destroys, f.block_of(copy.write), &self.budget, is_barrier)
+            .map_err(|_| refuse(Bail::OverBudget))?;
+        let mut range = uses.read_range(f, copy);
+        for &stop in &reach.stops {
+            match stop {
+                Point::After(barrier) => range.add(f, barrier, Interest::NonUse),
+                _ => range.extend_to_start(f, stop.resolve(f).0),
+            }
+        }
+        let access = self.check_source(f, copy, uses, source, &range).map_err(|_| refuse(Bail::DeinitBarrier))?;
+        // The destroy itself needs the source, even where the last read has just replaced it.
+        let last_users: EntitySet<Inst> = range.boundary(f).last_users.into_iter().collect();
+        if let Some(at) =
+            last_users.iter().find(|&last| last != copy.write && !self.aliases.may_write(f, last, source).is_no())
+        {
+            return Err(Refusal { why: Bail::SourceModified, at });
+        }
+        let hoisted = HoistedDestroys { moved: uses.destroys.len(), distance: reach.distance(f), points: reach.stops };
+        Ok((range, access, Some(hoisted)))
+    }
+}
+
+/// Without ownership, a `load` and a release may destroy the temporary unseen, and a `load` and
+/// `store` move only bits.
+fn check_explicit_destroys(f: &Function<'_>, copy: Transfer, uses: &TempUses) -> Result<(), Refusal<Bail>> {
+    if f.has_ownership() {
+        return Ok(());
+    }
+    let consumes = |inst: &Inst| uses.destroys.contains(inst) || uses.takes.contains(inst);
+    let is_explicit = if f.opcode(copy.read) == Opcode::Load {
+        uses.destroys.is_empty() && uses.takes.is_empty()
+    } else {
+        let boundary = uses.whole_range(f, copy).boundary(f);
+        boundary.dead_defs.is_empty()
+            && boundary.last_users.iter().all(consumes)
+            && boundary.edges.iter().all(|edge| f.is_dead_end(edge.to))
+    };
+    if is_explicit || f.value_facts(copy.target).trivial.is_yes() {
+        Ok(())
+    } else {
+        Err(Refusal { why: Bail::ImplicitDestroy, at: copy.write })
+    }
+}

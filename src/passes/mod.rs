@@ -5,6 +5,7 @@ mod context;
 pub mod counters;
 mod destroy_hoisting;
 mod options;
+mod ownership_elimination;
 mod spec;
 mod temp_rvalue;
 
@@ -29,4 +30,5 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     // Memory
 
     // Retains and releases
+    &ownership_elimination::PASS,
 ];

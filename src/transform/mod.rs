@@ -2,5 +2,6 @@
 
 mod aggregates;
 pub mod dead_code;
+pub mod reference_counts;
 pub mod ssa_update;
 pub mod stack_nesting;

@@ -128,6 +128,8 @@ impl Function<'_> {
         let is_last = index + 1 == self.operand_uses(inst).len();
         match self.builtin_name(inst) {
             "COWBufferForReading" => OperandOwnership::ForwardingConsume,
+            // The task takes over its preferred executor.
+            "createAsyncTask" if index == 4 => OperandOwnership::DestroyingConsume,
             "resumeThrowingContinuationThrowing"
             | "resumeThrowingContinuationReturning"
             | "resumeNonThrowingContinuationReturning"

@@ -136,8 +136,11 @@ impl<'a> DeclarationSources<'a> {
         (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
     }
 
+    /// The standard library's own dump says `import Swift` too, but no other declares the protocols
+    /// of builtin literals.
     fn imports_swift(&self) -> bool {
         self.own.imports.iter().any(|import| import == "Swift")
+            && !self.own.types.contains_key("_ExpressibleByBuiltinIntegerLiteral")
     }
 
     /// The generic parameters of the type `name` and of the types that enclose it, outermost first.

@@ -233,6 +233,10 @@ impl<'a> TypeScope<'a> {
             (noncopyable, _) => (!noncopyable).into(),
         };
         facts.trivial = facts.trivial.and(facts.copyable);
+        // A nonescapable value has ownership even if its fields are trivial, unless its arguments make it escapable.
+        if has(DeclFlags::NONESCAPABLE) {
+            facts.trivial = facts.trivial.and(if arguments.is_empty() { No } else { Unknown });
+        }
         if facts.copyable.is_yes() {
             facts.contains_deinit = No;
         } else if has(DeclFlags::HAS_DEINIT) && decl.kind != DeclKind::Class {

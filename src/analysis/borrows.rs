@@ -103,6 +103,27 @@ pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<[Value; 2]
     Some(found)
 }
 
+/// The guaranteed phis beside the phi `outer` that may borrow it, and do not say so with a
+/// `borrowed … from`, as none does before Swift 6.1.
+pub fn adjacent_phis<'f>(f: &'f Function<'_>, outer: Value) -> impl Iterator<Item = Value> + 'f {
+    let may_borrow = move |(inner, outer): (Use, Use)| {
+        let (inner, outer) = (f.used_value(inner), f.used_value(outer));
+        let encloses = |&scope: &Value| match f.defined_by(scope, Opcode::BeginBorrow) {
+            _ if scope == outer => scope != inner,
+            Some(borrow) => f.operand(borrow, 0) == outer,
+            None => f.is_phi(scope) && f.is_phi(outer) && f.def_block(scope) == f.def_block(outer),
+        };
+        introducers(f, inner).is_none_or(|scopes| scopes.iter().any(encloses))
+    };
+    let phis = if f.is_phi(outer) { f.arguments(f.def_block(outer)) } else { &[] };
+    phis.iter().copied().filter(move |&phi| {
+        phi != outer
+            && f.ownership(phi) == Ownership::Guaranteed
+            && f.borrowed_from(phi) == phi
+            && f.incoming(phi).zip(f.incoming(outer)).any(may_borrow)
+    })
+}
+
 /// The uses that need a value alive, by way of borrows, guaranteed forwarding and interior
 /// pointers. Copies and consuming forwards are uses, and are not followed.
 ///
@@ -137,20 +158,46 @@ impl TransitiveUses {
             followed: EntitySet::new(),
             pending: operands.into_iter().map(|operand| (operand, false)).collect(),
         };
-        while let Some((operand, is_enclosed)) = walk.pending.pop() {
+        walk.run(f);
+        walk
+    }
+
+    /// Adds the uses of the guaranteed phis that depend on `def`: those beside it, if it is a phi,
+    /// and those that its inner scopes are reborrowed into. Left in `reborrows` are the branches
+    /// that pass on `def` too, whose phi takes over.
+    pub fn add_reborrows(&mut self, f: &Function<'_>, def: Value) {
+        adjacent_phis(f, def).for_each(|phi| self.follow(f, phi, true));
+        let mut handed_over = SmallVec::new();
+        self.run(f);
+        while let Some(reborrow) = self.reborrows.pop() {
+            let passes_def = f.operands(f.user(reborrow)).any(|passed| passed == def || passed == f.borrowed_from(def));
+            match f.phi_of(reborrow).filter(|&phi| !passes_def && self.dominates(f, phi)) {
+                Some(phi) => self.follow(f, phi, true),
+                None => handed_over.push(reborrow),
+            }
+            self.run(f);
+        }
+        self.reborrows = handed_over;
+    }
+
+    fn dominates(&self, f: &Function<'_>, phi: Value) -> bool {
+        f.def_block(phi) != self.def_block && f.dominators().dominates(self.def_block, f.def_block(phi))
+    }
+
+    fn run(&mut self, f: &Function<'_>) {
+        while let Some((operand, is_enclosed)) = self.pending.pop() {
             let escape = if f.is_address(f.used_value(operand)) {
-                walk.visit_address_use(f, operand, is_enclosed)
+                self.visit_address_use(f, operand, is_enclosed)
             } else {
-                walk.visit_object_use(f, operand, is_enclosed)
+                self.visit_object_use(f, operand, is_enclosed)
             };
             // A bitwise escape is the weakest, so it never hides another.
             if let Some(kind) = escape.filter(|_| !is_enclosed)
-                && walk.escape.is_none_or(|first| first.kind == EscapeKind::Bitwise)
+                && self.escape.is_none_or(|first| first.kind == EscapeKind::Bitwise)
             {
-                walk.escape = Some(Escape { kind, at: f.user(operand) });
+                self.escape = Some(Escape { kind, at: f.user(operand) });
             }
         }
-        walk
     }
 
     /// The first escape other than a bitwise one, which by SIL's rules keeps nothing alive.
@@ -184,9 +231,7 @@ impl TransitiveUses {
             OperandOwnership::GuaranteedForwarding => {
                 for value in forwarded_values(f, operand) {
                     // Any other phi depends on an adjacent phi that has taken the lifetime over.
-                    let block = f.def_block(value);
-                    if !f.is_phi(value) || (block != self.def_block && f.dominators().dominates(self.def_block, block))
-                    {
+                    if !f.is_phi(value) || self.dominates(f, value) {
                         self.follow(f, value, is_enclosed);
                     }
                 }

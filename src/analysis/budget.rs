@@ -25,6 +25,11 @@ impl Budget {
         Self(Cell::new(steps))
     }
 
+    /// `percent` of this budget.
+    pub fn scaled(self, percent: u32) -> Self {
+        Self::with_steps(self.0.get().saturating_mul(percent as usize) / 100)
+    }
+
     #[inline]
     pub fn spend(&self, steps: usize) -> Result<(), Exhausted> {
         let left = self.0.get().checked_sub(steps);

@@ -3,6 +3,7 @@
 pub mod access_path;
 pub mod address_uses;
 pub mod alias;
+pub mod availability;
 pub mod barriers;
 pub mod borrows;
 pub mod budget;
@@ -11,5 +12,6 @@ pub mod effects;
 mod inst_effects;
 pub mod lexical;
 pub mod liveness;
+pub mod movement;
 pub mod on_stack;
 pub mod reachability;

@@ -1,18 +1,23 @@
 //! The passes, and what a pass is given to work with. No pass imports another.
 
 mod barrier_rule;
+mod closure_copy_cleanup;
 mod context;
+mod copy_propagation;
 pub mod counters;
 mod destroy_hoisting;
+mod lifetime_completion;
 mod options;
 mod ownership_elimination;
 mod spec;
+mod step_budget;
 mod temp_rvalue;
 
 pub use barrier_rule::ACCESS_BARRIERS;
 pub use context::{Bailout, Gate, PassCx, PassRecord, Refusal, Rewrite};
 pub use options::{BARRIERS, OptionSpec, OptionValue, Options, PRESERVE_DEBUG_INFO};
 pub use spec::{Pass, PassDef, PassInfo, Reason, ReasonInfo};
+pub use step_budget::STEP_BUDGET;
 
 /// Every built-in pass, in the order in which `silmill passes` lists them.
 #[rustfmt::skip]
@@ -24,6 +29,9 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     &temp_rvalue::PASS,
 
     // Copies and lifetimes of values
+    &copy_propagation::PASS,
+    &lifetime_completion::PASS,
+    &closure_copy_cleanup::PASS,
 
     // Opaque values
 

@@ -2,6 +2,8 @@
 
 mod aggregates;
 pub mod dead_code;
+pub mod lifetime_completion;
+pub mod owned_lifetime;
 pub mod reference_counts;
 pub mod ssa_update;
 pub mod stack_nesting;

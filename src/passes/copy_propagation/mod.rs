@@ -1,0 +1,274 @@
+//! Removes the copies of values that their uses do not need, and ends lifetimes early.
+//!
+//! ```text
+//! bb0(%x : @owned, %g : @guaranteed):
+//!   %c = copy_value %x                     apply %read(%g)
+//!   %d = copy_value %g                     store %x to [init] %p
+//!   apply %read(%d)                  =>
+//!   destroy_value %d
+//!   store %c to [init] %p
+//!   destroy_value %x
+//! ```
+//!
+//! The steps are Swift's, in its order. Borrow scopes shrink, and lexical ones fold into the calls
+//! that end them. Redundant moves go, and destroys of owned arguments rise to their barriers. Copies
+//! of guaranteed values sink to the uses that consume them. Every owned lifetime is then made
+//! canonical, and what that leaves dead is deleted. Each step on each value is one candidate.
+//!
+//! Unlike Swift, it stops when a function has used up a budget of analysis steps.
+
+mod dead_values;
+mod folding;
+mod forwards;
+mod guaranteed;
+mod hoisting;
+mod moves;
+mod worklist;
+
+use cranelift_entity::EntityRef;
+
+use self::worklist::Definitions;
+use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
+use super::{
+    ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal, Rewrite,
+    STEP_BUDGET,
+};
+use crate::analysis::borrows::EscapeKind;
+
+use crate::analysis::lexical::is_lexical;
+use crate::analysis::movement::Movement;
+use crate::ir::{Attrs, Function, Inst, Opcode, Ownership, Stage, Value};
+use crate::transform::owned_lifetime::{self, Obstacle, Settings};
+
+crate::bailouts! {
+    pub enum Bail {
+        /// The lifetime or scope is already as short as it can be, with no copy to spare.
+        NothingToGain = "nothing-to-gain",
+        /// The value is noncopyable, so its lifetime is fixed.
+        Noncopyable = "noncopyable",
+        /// The value is not owned.
+        NotOwned = "not-owned",
+        /// A pointer to the value, or its bits, get out of sight.
+        PointerEscape = "pointer-escape",
+        /// The value is forwarded as an unowned one.
+        ForwardingUnowned = "forwarding-unowned",
+        /// A borrow of the value goes on in a phi, or has no visible end.
+        BorrowNotContained = "borrow-not-contained",
+        /// An address inside the value gets out of sight.
+        InteriorPointerEscape = "interior-pointer-escape",
+        /// A lexical borrow does not end with a call that could take over the borrowed value.
+        NotFoldable = "not-foldable",
+        /// A move starts a lexical lifetime or a variable, or parts an escaping lifetime from another.
+        MoveNeeded = "move-needed",
+        /// Deleting a dead value would end a lifetime above a deinit barrier, or inside an access.
+        DeinitBarrier = "deinit-barrier",
+        /// The function has used up its analysis steps.
+        OverBudget = "over-budget",
+        /// The dump does not reveal whether the value is copyable, or how to spell its type.
+        UnknownType = "unknown-type" (missing),
+    }
+}
+
+static REWRITE_BORROWS: OptionSpec = OptionSpec::flag(
+    "rewrite-borrows",
+    false,
+    "Also take copies out of begin_borrow scopes, as Swift's -canonical-ossa-rewrite-borrows does.",
+);
+
+static HOIST_LEXICAL: OptionSpec = OptionSpec::flag(
+    "hoist-lexical",
+    true,
+    "Hoist the destroys of owned arguments and folded borrows before their copies are looked at, as Swift 6.0 does.",
+);
+
+static BITWISE_ESCAPES: OptionSpec = OptionSpec::flag(
+    "bitwise-escapes",
+    true,
+    "Leave a value alone if its bits are cast to a trivial type, as releases after Swift 6.3 do.",
+);
+
+static KEEP_LIFETIMES: OptionSpec = OptionSpec::flag(
+    "keep-lifetimes",
+    false,
+    "Shorten an owned lifetime only where that saves a copy, as Swift does in unoptimized functions.",
+);
+
+pub static PASS: PassDef<Bail> = PassDef {
+    info: PassInfo {
+        name: "copy-propagation",
+        summary: "Removes copies of values that their uses do not need, and ends lifetimes early.",
+        candidate: "one step on an owned lifetime, a borrow scope, a move or a dead value",
+        stages: &[Stage::Ossa],
+        options: &[
+            &STEP_BUDGET,
+            &BARRIERS,
+            &ACCESS_BARRIERS,
+            &PRESERVE_DEBUG_INFO,
+            &KEEP_LIFETIMES,
+            &BITWISE_ESCAPES,
+            &HOIST_LEXICAL,
+            &REWRITE_BORROWS,
+        ],
+        counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
+        ..PassInfo::PLAIN
+    },
+    run,
+};
+
+type Planned<P> = Result<P, Refusal<Bail>>;
+
+fn refuse<P>(why: Bail, at: Inst) -> Planned<P> {
+    Err(Refusal { why, at })
+}
+
+/// `obstacle` as a bailout of the candidate `at`.
+fn refusal(obstacle: impl Into<Obstacle>, at: Inst) -> Refusal<Bail> {
+    let (why, at) = match obstacle.into() {
+        Obstacle::NotOwned => (Bail::NotOwned, at),
+        Obstacle::Noncopyable => (Bail::Noncopyable, at),
+        Obstacle::UnknownCopyability | Obstacle::UnspellableType => (Bail::UnknownType, at),
+        Obstacle::Escape(EscapeKind::Pointer | EscapeKind::Bitwise, at) => (Bail::PointerEscape, at),
+        Obstacle::Escape(EscapeKind::Unowned, at) => (Bail::ForwardingUnowned, at),
+        Obstacle::Escape(EscapeKind::Interior, at) => (Bail::InteriorPointerEscape, at),
+        Obstacle::Escape(EscapeKind::Scope, at) => (Bail::BorrowNotContained, at),
+        Obstacle::OverBudget => (Bail::OverBudget, at),
+        Obstacle::NothingToGain => (Bail::NothingToGain, at),
+    };
+    Refusal { why, at }
+}
+
+fn run(cx: &mut PassCx<'_, '_, Bail>) {
+    let f = cx.func();
+    let found = f.find_all(&[Opcode::CopyValue, Opcode::DestroyValue, Opcode::BeginBorrow, Opcode::MoveValue]);
+    if found.is_empty() || !f.has_ownership() {
+        return;
+    }
+    let settings = Settings {
+        barriers: cx.barriers(),
+        budget: cx.budget(),
+        has_dead_ends: f.has_dead_ends(),
+        keeps_debug_values: cx.options().flag(&PRESERVE_DEBUG_INFO),
+        keeps_lifetimes: cx.options().flag(&KEEP_LIFETIMES),
+        respects_bitwise_escapes: cx.options().flag(&BITWISE_ESCAPES),
+    };
+    let mut definitions = Definitions::new(cx.options().flag(&REWRITE_BORROWS));
+    for &inst in &found {
+        match f.opcode(inst) {
+            Opcode::CopyValue => definitions.add(f, f.result(inst)),
+            Opcode::DestroyValue => definitions.add(f, f.operand(inst, 0)),
+            _ => {}
+        }
+    }
+    let original_count = f.inst_capacity();
+    let hoists_lexical = cx.options().flag(&HOIST_LEXICAL);
+    Propagation { cx, settings, definitions, maybe_dead: Vec::new(), original_count, hoists_lexical }.run(&found);
+}
+
+/// The pass at work on one function.
+struct Propagation<'p, 'c, 'a> {
+    cx: &'p mut PassCx<'c, 'a, Bail>,
+    settings: Settings<'c, 'a>,
+    definitions: Definitions,
+    /// Values that have lost a use.
+    maybe_dead: Vec<Value>,
+    /// Instructions with a lower index were there before the pass.
+    original_count: usize,
+    hoists_lexical: bool,
+}
+
+impl<'a> Propagation<'_, '_, 'a> {
+    fn func(&self) -> &Function<'a> {
+        self.cx.func()
+    }
+
+    fn run(mut self, found: &[Inst]) {
+        for (opcode, step) in
+            [(Opcode::BeginBorrow, Self::shorten_borrow as fn(&mut Self, Inst)), (Opcode::MoveValue, Self::remove_move)]
+        {
+            for &inst in found {
+                if self.func().opcode(inst) == opcode && !self.func().is_erased(inst) {
+                    step(&mut self, inst);
+                }
+            }
+        }
+        for index in 0..self.func().arguments(self.func().entry()).len() {
+            let (f, argument) = (self.func(), self.func().arguments(self.func().entry())[index]);
+            if self.hoists_lexical && f.ownership(argument) == Ownership::Owned && !is_lexical(f, argument).is_no() {
+                self.hoist_destroys(argument);
+            }
+        }
+        self.delete_dead_values();
+        self.rewrite_guaranteed_values();
+        while let Some(root) = self.definitions.next_owned(self.cx.func()) {
+            if self.canonicalize(root) {
+                self.maybe_dead.push(root);
+            }
+        }
+        self.delete_dead_values();
+    }
+
+    /// Shrinks a borrow scope, and then the lifetime that it borrows, until neither can be.
+    fn shorten_borrow(&mut self, borrow: Inst) {
+        self.shrink_scope(borrow);
+        loop {
+            let borrowed = self.func().operand(borrow, 0);
+            if self.func().ownership(borrowed) != Ownership::Owned {
+                return;
+            }
+            self.canonicalize(borrowed);
+            let is_lexical = self.func().has_attr(borrow, Attrs::LEXICAL);
+            let Some(moved) = is_lexical.then(|| self.fold(borrow)).flatten() else { return };
+            if self.hoists_lexical {
+                self.hoist_destroys(self.func().result(moved));
+            }
+            self.remove_move(moved);
+            if !self.shrink_scope(borrow) {
+                return;
+            }
+        }
+    }
+
+    fn rewrite_guaranteed_values(&mut self) {
+        self.destructure_copied_extracts();
+        loop {
+            while let Some(forward) = self.definitions.next_forward(self.cx.func()) {
+                self.sink_forward(forward);
+            }
+            let Some(root) = self.definitions.next_guaranteed(self.cx.func()) else { return };
+            self.rewrite_guaranteed(root);
+            self.delete_dead_values();
+        }
+    }
+
+    /// Returns whether the lifetime of `root` is canonical afterwards.
+    fn canonicalize(&mut self, root: Value) -> bool {
+        let at = self.func().first_inst_of(root);
+        let plan = owned_lifetime::plan(self.func(), root, &self.settings).map_err(|obstacle| refusal(obstacle, at));
+        let is_canonical = plan.as_ref().is_err_and(|refusal| refusal.why == Bail::NothingToGain);
+        let original_count = self.original_count;
+        let applied = self.attempt(at, plan, |edit, plan| {
+            plan.apply(edit);
+            count_movement(edit, &plan.movement, original_count);
+        });
+        is_canonical || applied.is_some()
+    }
+
+    /// [`PassCx::attempt`], with what the rewrite returns if it ran.
+    fn attempt<P, R>(
+        &mut self,
+        candidate: Inst,
+        plan: Planned<P>,
+        rewrite: impl FnOnce(&mut Rewrite<'_, 'a>, P) -> R,
+    ) -> Option<R> {
+        let mut result = None;
+        self.cx.attempt(candidate, plan, |edit, plan| result = Some(rewrite(edit, plan)));
+        result
+    }
+}
+
+/// A destroy that this pass made has moved before, and adds only its distance.
+fn count_movement(edit: &mut Rewrite<'_, '_>, movement: &Movement, original_count: usize) {
+    let originals = movement.destroys.iter().filter(|destroy| destroy.index() < original_count);
+    edit.count(&DESTROYS_MOVED, originals.count() as i64);
+    edit.count(&DESTROY_DISTANCE, movement.distance as i64);
+}

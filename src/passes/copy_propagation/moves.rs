@@ -1,0 +1,37 @@
+//! Removes a `move_value` that joins two lifetimes with the same constraints.
+
+use super::{Bail, Planned, Propagation, refuse};
+use crate::analysis::borrows::{lifetime_ends, pointer_escape};
+use crate::analysis::lexical::is_lexical;
+use crate::ir::{Attrs, Function, Inst, Ownership};
+use crate::types::Truth;
+
+impl Propagation<'_, '_, '_> {
+    pub(super) fn remove_move(&mut self, moved: Inst) {
+        let source = self.func().operand(moved, 0);
+        if self.attempt(moved, plan(self.func(), moved), |edit, ()| edit.replace(moved, source)).is_some() {
+            self.definitions.add(self.cx.func(), source);
+        }
+    }
+}
+
+fn plan(f: &Function<'_>, moved: Inst) -> Planned<()> {
+    let source = f.operand(moved, 0);
+    if f.ownership(source) != Ownership::Owned {
+        return refuse(Bail::NotOwned, moved);
+    }
+    match is_lexical(f, source) {
+        Truth::Unknown => return refuse(Bail::UnknownType, moved),
+        lexical if lexical.is_yes() != f.has_attr(moved, Attrs::LEXICAL) => return refuse(Bail::MoveNeeded, moved),
+        _ => {}
+    }
+    // An escape on one side must not come to hold back the other, unless that could not shrink anyway.
+    let source_escapes = pointer_escape(f, source).is_some();
+    if (!source_escapes && lifetime_ends(f, source).count() == 1)
+        || source_escapes == pointer_escape(f, f.result(moved)).is_some()
+    {
+        Ok(())
+    } else {
+        refuse(Bail::MoveNeeded, moved)
+    }
+}

@@ -8,6 +8,7 @@ pub mod corpus;
 pub mod ir;
 pub mod passes;
 pub mod pipeline;
+pub mod report;
 pub mod syntax;
 pub mod transform;
 pub mod types;

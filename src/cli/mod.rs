@@ -2,8 +2,11 @@
 
 mod arguments;
 mod exit;
+mod merge;
 mod opt;
 mod passes;
+mod progress;
+mod run;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -27,13 +30,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Run),
     Opt(opt::Opt),
+    Merge(merge::Merge),
     Passes(passes::Passes),
 }
 
 impl Command {
     fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         match self {
+            Self::Run(command) => command.execute(registry),
+            Self::Merge(command) => command.execute(),
             Self::Opt(command) => command.execute(registry),
             Self::Passes(command) => command.execute(registry),
         }

@@ -1,18 +1,22 @@
 //! `silmill opt`: one module in, SIL out.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::arguments::PipelineArguments;
 use super::exit::{in_color, note};
 use super::{Exit, Failure};
-use crate::corpus::Source;
+use crate::corpus::{Source, write_output};
 use crate::pipeline::{Registry, run_module};
+use crate::report::{problem_record, unprocessed_file};
 use crate::syntax::Module;
 
 /// Run the pipeline on one module, and print the SIL that results
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill opt Module.ossa.sil.zst -o optimized.sil
+  swiftc -emit-silgen main.swift | silmill opt - --passes box-to-stack")]
 pub(super) struct Opt {
     /// A .sil, .sil.zst or .sil.gz file, or - for standard input
     file: PathBuf,
@@ -23,33 +27,37 @@ pub(super) struct Opt {
     pipeline: PipelineArguments,
 }
 
+/// Reads the one file that a command works on, which may be `-`.
+pub(super) fn read_file(file: &Path) -> Result<Source, Failure> {
+    let source = if file == Path::new("-") { Source::from_reader(io::stdin()) } else { Source::read(file) };
+    source.map_err(Failure::at(file))
+}
+
 impl Opt {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let pipeline = self.pipeline.resolve(registry)?;
-        let source =
-            if self.file == Path::new("-") { Source::from_reader(io::stdin(), 0) } else { Source::read(&self.file) };
-        let source = source.map_err(Failure::at(&self.file))?;
+        let source = read_file(&self.file)?;
         let module = Module::new(source.text().map_err(Failure::at(&self.file))?);
-        let plan = pipeline.plan(module.form().stage);
+        let stage = module.form().stage;
+        let plan = pipeline.plan(stage);
         let outcome = run_module(&module, &plan, true, &|_| {});
         for pass in &plan.skipped {
-            note(format_args!("note: {} has nothing to do on {} SIL", pass.info().name, module.form().stage));
+            let (name, wanted) = (pass.info().name, pass.info().stages.first().copied().unwrap_or(stage));
+            note(format_args!(
+                "note: {name} has nothing to do on {stage} SIL; it runs on `swiftc {}`",
+                wanted.dump_flags()
+            ));
         }
-        for function in &outcome.functions {
-            if let Some(problem) = &function.problem {
-                let name = module.function(function.id).header.name;
-                let message =
-                    format!("{} @{name}: {} {}", problem.status.name(), problem.pass.unwrap_or(""), problem.message);
-                note(module.diagnostic(problem.offset, message).render(&self.file.to_string_lossy(), in_color()));
-            }
+        let of_file = unprocessed_file(&module);
+        let exit =
+            Exit::from(outcome.worst_status()).max(if of_file.is_some() { Exit::Unprocessed } else { Exit::Done });
+        for problem in outcome.functions.iter().filter_map(|function| problem_record(&module, function)).chain(of_file)
+        {
+            note(problem.render(&self.file.to_string_lossy(), in_color()));
         }
-        let out: Box<dyn Write> = match &self.output {
-            Some(path) => Box::new(File::create(path).map_err(Failure::at(path))?),
-            None => Box::new(io::stdout()),
-        };
-        let mut out = BufWriter::with_capacity(1 << 18, out);
-        outcome.write_sil(&module, &mut out)?;
-        out.flush()?;
-        Ok(outcome.worst_status().into())
+        let output = self.output.as_deref();
+        write_output(output, |out| outcome.write_sil(&module, out))
+            .map_err(Failure::at(output.unwrap_or(Path::new("standard output"))))?;
+        Ok(exit)
     }
 }

@@ -1,7 +1,17 @@
 //! Finding, reading and scheduling input files.
 
+mod cache;
+mod discover;
+mod output;
+mod package;
+mod schedule;
 mod shard;
 mod source;
 
+pub use cache::{Cache, CacheKey};
+pub use discover::{DiscoverError, STAGING_PREFIX, discover};
+pub use output::write_output;
+pub use package::Package;
+pub use schedule::{Corpus, Input};
 pub use shard::{Shard, ShardError};
-pub use source::{ReadError, Source};
+pub use source::{MAX_FILE_BYTES, ReadError, Source, Stored};

@@ -3,11 +3,13 @@
 //! Files are read rather than mapped: a mapped dump that is rewritten would kill the process.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 /// The most that one file may hold after decompression.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
+/// The most of a file that is searched for its declarations.
+const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
 
 /// Why a file gave no text.
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +20,70 @@ pub enum ReadError {
     TooLarge,
     #[error("it is a binary module, not textual SIL: print it with `sil-opt`, or dump with -emit-silgen or -emit-sil")]
     BinaryModule,
+    #[error("it is Swift source, not SIL: `silmill dump` turns it into SIL")]
+    SwiftSource,
     #[error("it is not UTF-8 text: line {line} holds a byte that is not valid")]
     NotUtf8 { line: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Compression {
+    None,
+    Zstd,
+    Gzip,
+}
+
+impl Compression {
+    pub(super) fn of(path: &Path) -> Self {
+        match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("zst") => Self::Zstd,
+            Some(extension) if extension.eq_ignore_ascii_case("gz") => Self::Gzip,
+            _ => Self::None,
+        }
+    }
+
+    fn decoder<'r>(self, stored: impl BufRead + 'r) -> io::Result<Box<dyn Read + 'r>> {
+        Ok(match self {
+            Self::None => Box::new(stored),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(stored)),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(stored)?;
+                // Accept what `zstd --long=31` writes.
+                decoder.window_log_max(31)?;
+                Box::new(decoder)
+            }
+        })
+    }
+}
+
+/// The bytes of one input as they are stored.
+pub struct Stored {
+    bytes: Vec<u8>,
+    compression: Compression,
+}
+
+impl Stored {
+    pub fn read(path: &Path) -> Result<Self, ReadError> {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("swift")) {
+            return Err(ReadError::SwiftSource);
+        }
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        Ok(Self { bytes: read_bounded(file, size)?, compression: Compression::of(path) })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn decompress(self) -> Result<Source, ReadError> {
+        let expected = match self.compression {
+            Compression::None => return Ok(Source(self.bytes)),
+            Compression::Zstd => zstd::zstd_safe::get_frame_content_size(&self.bytes).ok().flatten(),
+            Compression::Gzip => None,
+        };
+        read_bounded(self.compression.decoder(&self.bytes[..])?, expected.unwrap_or(0)).map(Source)
+    }
 }
 
 /// The bytes of one input.
@@ -28,24 +92,24 @@ pub struct Source(Vec<u8>);
 impl Source {
     /// Reads `path`, decompressing it if its name ends in `.zst` or `.gz`.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        match path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase).as_deref() {
-            Some("zst") => {
-                let mut decoder = zstd::Decoder::new(file)?;
-                decoder.window_log_max(31)?;
-                Self::from_reader(decoder, 0)
-            }
-            Some("gz") => Self::from_reader(flate2::read::MultiGzDecoder::new(file), 0),
-            _ if size > MAX_FILE_BYTES => Err(ReadError::TooLarge),
-            _ => Self::from_reader(file, size as usize),
-        }
+        Stored::read(path)?.decompress()
     }
 
-    pub fn from_reader(reader: impl Read, expected_bytes: usize) -> Result<Self, ReadError> {
-        let mut bytes = Vec::with_capacity(expected_bytes + 1);
-        reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_FILE_BYTES { Err(ReadError::TooLarge) } else { Ok(Self(bytes)) }
+    pub fn from_reader(reader: impl Read) -> Result<Self, ReadError> {
+        read_bounded(reader, 0).map(Self)
+    }
+
+    /// Reads `path` up to its first function, which is as far as Swift prints declarations.
+    pub(super) fn read_preamble(path: &Path) -> Result<Self, ReadError> {
+        let decoder = Compression::of(path).decoder(BufReader::new(File::open(path)?))?;
+        let (mut lines, mut bytes) = (BufReader::new(decoder.take(MAX_PREAMBLE_BYTES)), Vec::new());
+        loop {
+            let start = bytes.len();
+            if lines.read_until(b'\n', &mut bytes)? == 0 || bytes[start..].starts_with(b"sil ") {
+                bytes.truncate(start);
+                return Ok(Self(bytes));
+            }
+        }
     }
 
     pub fn text(&self) -> Result<&str, ReadError> {
@@ -56,4 +120,13 @@ impl Source {
         let line_of = |offset| 1 + memchr::memchr_iter(b'\n', &self.0[..offset]).count();
         simdutf8::compat::from_utf8(&self.0).map_err(|error| ReadError::NotUtf8 { line: line_of(error.valid_up_to()) })
     }
+}
+
+fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
+    if expected > MAX_FILE_BYTES {
+        return Err(ReadError::TooLarge);
+    }
+    let mut bytes = Vec::with_capacity(expected as usize + 1);
+    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }

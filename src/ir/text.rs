@@ -12,6 +12,16 @@ pub struct DebugLocation<'a> {
     pub column: u32,
 }
 
+impl<'a> DebugLocation<'a> {
+    /// The location that the line of an instruction ends with.
+    pub fn in_line(line: &'a str) -> Option<Self> {
+        let position = &line[memchr::memrchr(b'"', line.as_bytes())?..];
+        let (before, file) = line[..line.len() - position.len()].rsplit_once('"')?;
+        let (line, column) = position.strip_prefix("\":").filter(|_| before.contains(", loc "))?.split_once(':')?;
+        Some(Self { file, line: line.parse().ok()?, column: lex::first_word(column).parse().ok()? })
+    }
+}
+
 /// `text` without its trailing `, loc "…":1:2` and `, scope 3`.
 pub(super) fn without_debug_suffix(mut text: &str) -> &str {
     fn without_digits(text: &str) -> Option<&str> {
@@ -41,13 +51,6 @@ impl<'a> Function<'a> {
     /// The `, loc …, scope …` at the end of `inst`, or nothing.
     pub fn debug_suffix(&self, inst: Inst) -> &'a str {
         &self.storage.insts[inst].text[self.body_text(inst).len()..]
-    }
-
-    pub fn debug_location(&self, inst: Inst) -> Option<DebugLocation<'a>> {
-        let (_, quoted) = self.debug_suffix(inst).split_once('"')?;
-        let (file, position) = quoted.rsplit_once("\":")?;
-        let (line, rest) = position.split_once(':')?;
-        Some(DebugLocation { file, line: line.parse().ok()?, column: lex::first_word(rest).parse().ok()? })
     }
 
     /// The opcode as written, which for an unknown instruction is the only name that it has.

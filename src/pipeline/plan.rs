@@ -1,5 +1,7 @@
 //! A config and its run-time settings, and the steps that they come to for one stage.
 
+use std::collections::BTreeMap;
+
 use super::{Config, Limit};
 use crate::ir::Stage;
 use crate::passes::{Options, Pass};
@@ -39,6 +41,13 @@ pub struct Plan<'p> {
 impl Pipeline {
     pub fn new(config: Config) -> Self {
         Self { config, limit: None, verify_each: false, verify_all_inputs: false }
+    }
+
+    /// Every setting that can change a result, by name.
+    pub fn keys(&self) -> BTreeMap<String, String> {
+        let mut keys = self.config.keys();
+        keys.extend(self.limit.iter().map(|limit| ("limit".to_owned(), limit.to_string())));
+        keys
     }
 
     pub fn plan(&self, input: Stage) -> Plan<'_> {

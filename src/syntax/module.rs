@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items};
+use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items, statements};
 use crate::ir::{Dialect, Form, Stage};
 use crate::types::{DeclarationSources, Declarations, Types};
 
@@ -136,6 +136,11 @@ impl<'s> Module<'s> {
         let offset = offset.min(bytes.len());
         let chunk = offset / LINE_INDEX_STRIDE;
         1 + lines_before[chunk] + count(&bytes[chunk * LINE_INDEX_STRIDE..offset])
+    }
+
+    /// The rest of the line from byte `offset`.
+    pub fn line_at(&self, offset: usize) -> &'s str {
+        self.text.get(offset..).map_or("", |rest| &rest[..statements::line_end(rest, 0)])
     }
 
     pub fn diagnostic(&self, offset: usize, message: String) -> Diagnostic {

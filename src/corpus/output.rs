@@ -1,0 +1,36 @@
+//! Writes a file so that a failure leaves what was there before.
+
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::STAGING_PREFIX;
+
+const BUFFER_BYTES: usize = 1 << 18;
+
+/// Makes temporary files that the umask alone restricts, since they become lasting ones.
+pub(super) fn shareable() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(STAGING_PREFIX).permissions(Permissions::from_mode(0o666));
+    builder
+}
+
+/// Has `write` fill `path`, or standard output if there is none or it is `-`. A regular file is
+/// replaced only once the new one is whole.
+pub fn write_output(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let buffered = |sink: &mut dyn Write| {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        write(&mut out)?;
+        out.flush()
+    };
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else { return buffered(&mut io::stdout().lock()) };
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return buffered(&mut File::create(path)?);
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut file = shareable().tempfile_in(path.parent().unwrap_or(&path))?;
+    buffered(file.as_file_mut())?;
+    file.persist(path)?;
+    Ok(())
+}

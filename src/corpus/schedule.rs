@@ -1,0 +1,83 @@
+//! The files of a run, and the order and number in which they are in memory.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::source::Compression;
+use super::{Package, ReadError, Source};
+use crate::syntax::Module;
+
+/// Files are processed in waves of about this much text, or one larger file.
+const WAVE_BYTES: u64 = 192 << 20;
+/// How much larger SIL is taken to be than its compressed form.
+const COMPRESSION_RATIO: u64 = 20;
+
+/// One SIL file.
+#[derive(Debug)]
+pub struct Input {
+    pub path: PathBuf,
+    pub package: Arc<Package>,
+    /// Its path below the one that the user named, as reports show it.
+    pub file: String,
+    /// `file` as an uncompressed copy would be named.
+    pub plain_file: PathBuf,
+    /// The file's name without its stage and extensions.
+    pub module: String,
+    pub stored_bytes: u64,
+}
+
+impl Input {
+    /// Reads and indexes the file, with the type facts of its package, for the length of `work`.
+    pub fn with_module<R>(&self, work: impl FnOnce(&Module<'_>) -> R) -> Result<R, ReadError> {
+        self.with_module_from(&Source::read(&self.path)?, work)
+    }
+
+    /// Like [`Self::with_module`], for a file that has been read.
+    pub fn with_module_from<R>(&self, source: &Source, work: impl FnOnce(&Module<'_>) -> R) -> Result<R, ReadError> {
+        let declarations = self.package.declarations();
+        Ok(work(&Module::new(source.text()?).with_package(&declarations)))
+    }
+
+    fn expected_bytes(&self) -> u64 {
+        self.stored_bytes * if Compression::of(&self.path) == Compression::None { 1 } else { COMPRESSION_RATIO }
+    }
+}
+
+/// The inputs of a run, sorted by package and then by file.
+#[derive(Debug)]
+pub struct Corpus {
+    pub inputs: Vec<Input>,
+}
+
+impl Corpus {
+    pub fn stored_bytes(&self) -> u64 {
+        self.inputs.iter().map(|input| input.stored_bytes).sum()
+    }
+
+    /// Runs `work` on the inputs in parallel, and gives the results to `take` in the inputs' order.
+    /// Memory is bounded by one wave of files, however many there are.
+    pub fn process<R: Send, E>(
+        &self,
+        work: impl Fn(&Input) -> R + Sync,
+        mut take: impl FnMut(&Input, R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut rest = &self.inputs[..];
+        while !rest.is_empty() {
+            let mut bytes = 0;
+            let fits = |input: &&Input| {
+                bytes += input.expected_bytes();
+                bytes <= WAVE_BYTES
+            };
+            let (wave, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
+            let results: Vec<_> = wave.par_iter().with_max_len(1).map(&work).collect();
+            wave.iter().zip(results).try_for_each(|(input, result)| take(input, result))?;
+            let is_needed_later =
+                |input: &Input| later.first().is_some_and(|next| Arc::ptr_eq(&next.package, &input.package));
+            wave.iter().filter(|input| !is_needed_later(input)).for_each(|input| input.package.release_declarations());
+            rest = later;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads a results folder back.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::folder::{SUMMARY, TIMINGS};
+use super::rows::Sheet;
+use super::{
+    BailoutCells, FunctionCells, ModuleCells, PassCells, ResultsError, Row, SCHEMA_VERSION, Summary, TimingRecord,
+};
+
+/// A results folder. Its rows are read as they are asked for, sorted by package and file.
+#[derive(Debug)]
+pub struct Results {
+    pub path: PathBuf,
+    pub summary: Summary,
+}
+
+/// The rows of one CSV file.
+pub trait Rows<Cells>: Iterator<Item = Result<Row<Cells>, ResultsError>> {}
+
+impl<Cells, I: Iterator<Item = Result<Row<Cells>, ResultsError>>> Rows<Cells> for I {}
+
+impl Results {
+    /// Whether `path` looks like a results folder.
+    pub fn is_at(path: &Path) -> bool {
+        path.join(SUMMARY).is_file()
+    }
+
+    pub fn open(path: &Path) -> Result<Self, ResultsError> {
+        if !Self::is_at(path) {
+            path.metadata().map_err(ResultsError::io(path))?;
+            return Err(ResultsError::NotResults(path.to_owned()));
+        }
+        let file = path.join(SUMMARY);
+        let json: serde_json::Value = read_json(&file)?;
+        if let Some(found) = json["schema_version"].as_u64().filter(|&found| found > u64::from(SCHEMA_VERSION)) {
+            return Err(ResultsError::TooNew { path: path.to_owned(), found });
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            summary: serde_json::from_value(json).map_err(ResultsError::malformed(&file))?,
+        })
+    }
+
+    pub fn timings(&self) -> Result<TimingRecord, ResultsError> {
+        read_json(&self.path.join(TIMINGS))
+    }
+
+    pub fn modules(&self) -> Result<impl Rows<ModuleCells> + use<>, ResultsError> {
+        read_rows(&self.path, Sheet::Modules)
+    }
+
+    pub fn functions(&self) -> Result<impl Rows<FunctionCells<'static>> + use<>, ResultsError> {
+        read_rows(&self.path, Sheet::Functions)
+    }
+
+    pub fn passes(&self) -> Result<impl Rows<PassCells<'static>> + use<>, ResultsError> {
+        read_rows(&self.path, Sheet::Passes)
+    }
+
+    /// Their metrics are all zero.
+    pub fn bailouts(&self) -> Result<impl Rows<BailoutCells<'static>> + use<>, ResultsError> {
+        read_rows(&self.path, Sheet::Bailouts)
+    }
+}
+
+fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, ResultsError> {
+    serde_json::from_slice(&fs::read(file).map_err(ResultsError::io(file))?).map_err(ResultsError::malformed(file))
+}
+
+pub(super) fn open_sheet(folder: &Path, sheet: Sheet) -> Result<csv::Reader<fs::File>, ResultsError> {
+    let file = folder.join(sheet.file_name());
+    csv::Reader::from_path(&file).map_err(ResultsError::malformed(&file))
+}
+
+pub(super) fn read_rows<Cells: DeserializeOwned>(
+    folder: &Path,
+    sheet: Sheet,
+) -> Result<impl Rows<Cells> + use<Cells>, ResultsError> {
+    let (mut reader, malformed) =
+        (open_sheet(folder, sheet)?, ResultsError::malformed(&folder.join(sheet.file_name())));
+    let header = reader.headers().map_err(&malformed)?.clone();
+    let mut record = csv::StringRecord::new();
+    let mut next_row = move || {
+        if !reader.read_record(&mut record)? {
+            return Ok(None);
+        }
+        let header = Some(&header);
+        Ok(Some(Row {
+            place: record.deserialize(header)?,
+            cells: record.deserialize(header)?,
+            metrics: record.deserialize(header)?,
+        }))
+    };
+    Ok(std::iter::from_fn(move || next_row().map_err(&malformed).transpose()))
+}

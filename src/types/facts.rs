@@ -270,8 +270,9 @@ impl<'a> TypeScope<'a> {
     /// The facts of an archetype that is known only by its bounds.
     fn bounded(&self, bounds: &[&str]) -> Facts {
         let is_class = self.any_bound(bounds, &is_class_bound, 0);
-        let is_trivial =
-            self.any_bound(bounds, &|name, _| name == "BitwiseCopyable" || name.starts_with("_Trivial"), 0);
+        // Swift still copies and destroys some values that are `BitwiseCopyable`.
+        let is_bitwise = self.any_bound(bounds, &|name, _| name == "BitwiseCopyable", 0);
+        let is_trivial = self.any_bound(bounds, &|name, _| name.starts_with("_Trivial"), 0).or(is_bitwise.and(Unknown));
         let may_be_noncopyable = bounds.contains(&"~Copyable");
         Facts {
             trivial: if is_class.is_yes() { No } else { is_trivial },

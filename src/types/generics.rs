@@ -72,3 +72,11 @@ pub(super) fn parameter_names(clause: &str) -> impl Iterator<Item = &str> {
 pub(super) fn names_in_clauses(clauses: &str) -> impl Iterator<Item = &str> {
     clause_bodies(clauses).flat_map(parameter_names)
 }
+
+/// The first position after the run of `<…>` clauses at `at`, and after any space.
+pub(super) fn clauses_end(text: &str, mut at: usize) -> usize {
+    while lex::byte_at(text, at) == b'<' {
+        at = lex::skip_space(text, lex::skip_group(text, at));
+    }
+    at
+}

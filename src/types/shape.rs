@@ -111,9 +111,9 @@ impl<'a> Shape<'a> {
 
     /// `{ var T }` or `<τ_0_0> { var τ_0_0 } <T>`.
     fn boxed(types: &Types<'a>, text: &'a str) -> Self {
-        let (clause, layout) = if text.starts_with('<') { lex::split_group(text) } else { ("", text) };
-        let (fields, arguments) = lex::split_group(layout.trim_ascii_start());
-        let parameters: SmallVec<[_; 4]> = super::generics::parameter_names(clause).collect();
+        let (clauses, layout) = text.split_at(super::generics::clauses_end(text, 0));
+        let (fields, arguments) = lex::split_group(layout);
+        let parameters: SmallVec<[_; 4]> = super::generics::names_in_clauses(clauses).collect();
         let arguments = types.intern_list(lex::split_group(arguments.trim_ascii_start()).0);
         Self::Box(types.slice(lex::list(fields).map(|field| {
             let ty = types.intern(&field[lex::word_end(field, 0)..]);

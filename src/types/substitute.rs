@@ -84,7 +84,7 @@ fn next_token(text: &str, at: usize) -> usize {
         b'@' if rest.starts_with("@opened") => lex::word_end(text, lex::skip_space(text, lex::attribute_end(text, at))),
         b'@' => lex::word_end(text, at + 1),
         b'<' if rest.starts_with("<τ") && (at == 0 || !lex::is_word(byte_at(text, at - 1))) => {
-            let layout = lex::skip_space(text, lex::skip_group(text, at));
+            let layout = super::generics::clauses_end(text, at);
             if byte_at(text, layout) == b'{' { lex::skip_group(text, layout) } else { at + 1 }
         }
         b'"' | b'`' => lex::skip_quoted(text, at),

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use smallvec::SmallVec;
 
 use super::counters::Counter;
-use super::{Options, Reason, ReasonInfo};
+use super::{CloneRequest, CloneRequests, Options, Reason, ReasonInfo};
 use crate::ir::{Editor, Function, Inst, Opcode};
 use crate::syntax::Reader;
 
@@ -47,7 +47,7 @@ impl PassRecord {
         self.counters.iter().find(|(known, _)| known.name == counter.name).map_or(0, |&(_, count)| count)
     }
 
-    fn count(&mut self, counter: &'static Counter, amount: i64) {
+    pub(crate) fn count(&mut self, counter: &'static Counter, amount: i64) {
         match self.counters.iter_mut().find(|(known, _)| known.name == counter.name) {
             Some((_, count)) => *count += amount,
             None if amount != 0 => self.counters.push((counter, amount)),
@@ -62,6 +62,7 @@ pub struct Gate<'c, 'a> {
     pub(crate) reader: &'c Reader<'a>,
     pub(crate) options: &'c Options,
     pub(crate) record: &'c mut PassRecord,
+    pub(crate) clones: &'c mut CloneRequests,
     /// Asked before each rewrite, with the function as it stands and the candidate.
     pub(crate) allows: &'c mut dyn FnMut(&Function<'a>, Inst) -> bool,
 }
@@ -86,6 +87,11 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
         self.gate.reader
     }
 
+    /// The clones that this function has asked for so far. It may call them, but the module lacks them.
+    pub fn requested_clones(&self) -> &CloneRequests {
+        self.gate.clones
+    }
+
     pub fn options(&self) -> &'c Options {
         self.gate.options
     }
@@ -99,12 +105,22 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
     /// Asks to rewrite `candidate`. The rewrite must leave valid SIL by itself. On `None` the
     /// candidate counts as limited, and the pass goes on to the next.
     pub fn subpass(&mut self, candidate: Inst) -> Option<Rewrite<'_, 'a>> {
-        if !(self.gate.allows)(self.gate.function, candidate) {
-            self.gate.record.limited += 1;
-            return None;
-        }
-        self.gate.record.applied += 1;
-        Some(Rewrite { editor: Editor::new(self.gate.function), record: self.gate.record })
+        if self.admit(candidate) { self.joint_rewrite() } else { None }
+    }
+
+    /// Takes `candidate` through the gate, to be rewritten later by [`Self::joint_rewrite`].
+    pub fn admit(&mut self, candidate: Inst) -> bool {
+        let is_allowed = (self.gate.allows)(self.gate.function, candidate);
+        self.gate.record.applied += u32::from(is_allowed);
+        self.gate.record.limited += u32::from(!is_allowed);
+        is_allowed
+    }
+
+    /// The editor for work that the admitted candidates share, if there are any. The result must be
+    /// valid SIL whichever of them they are.
+    pub fn joint_rewrite(&mut self) -> Option<Rewrite<'_, 'a>> {
+        let Gate { function, reader, record, clones, .. } = &mut self.gate;
+        (record.applied > 0).then(|| Rewrite::new(function, reader, record, clones))
     }
 
     /// Ends `candidate` as its plan says: with a bailout, or with a rewrite through the gate.
@@ -130,13 +146,41 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
     }
 }
 
-/// One numbered rewrite: an [`Editor`] that can also count.
+/// One numbered rewrite: an [`Editor`] that can also count, and ask for clones.
 pub struct Rewrite<'c, 'a> {
     editor: Editor<'c, 'a>,
+    reader: &'c Reader<'a>,
     record: &'c mut PassRecord,
+    clones: &'c mut CloneRequests,
 }
 
-impl Rewrite<'_, '_> {
+impl<'c, 'a> Rewrite<'c, 'a> {
+    pub(crate) fn new(
+        function: &'c mut Function<'a>,
+        reader: &'c Reader<'a>,
+        record: &'c mut PassRecord,
+        clones: &'c mut CloneRequests,
+    ) -> Self {
+        Self { editor: Editor::new(function), reader, record, clones }
+    }
+
+    pub fn reader(&self) -> &'c Reader<'a> {
+        self.reader
+    }
+
+    pub fn requested_clones(&self) -> &CloneRequests {
+        self.clones
+    }
+
+    /// Asks for a clone, unless the file defines it already. It is built only if the function
+    /// still has a `function_ref` of it when the pipeline ends.
+    pub fn request_clone(&mut self, request: CloneRequest) {
+        let module = self.reader.module();
+        if !module.find(&request.name).is_some_and(|id| module.function(id).is_definition) {
+            self.clones.add(request);
+        }
+    }
+
     pub fn count(&mut self, counter: &'static Counter, amount: i64) {
         self.record.count(counter, amount);
     }

@@ -12,6 +12,12 @@ pub struct Counter {
 pub static BOXES_PROMOTED: Counter =
     Counter { name: "boxes_promoted", help: "`alloc_box` instructions that became `alloc_stack`." };
 
+pub static CLONES_MADE: Counter =
+    Counter { name: "clones_made", help: "New functions, each counted for the first function that needs it." };
+
+pub static ORIGINALS_ERASED: Counter =
+    Counter { name: "originals_erased", help: "Functions erased because their clones have taken every use." };
+
 pub static DESTROYS_MOVED: Counter = Counter {
     name: "destroys_moved",
     help: "Original destroys that now end their lifetime earlier, whether hoisted or folded into a take.",

@@ -2,6 +2,8 @@
 
 mod barrier_rule;
 mod closure_copy_cleanup;
+mod box_to_stack;
+mod clones;
 mod context;
 mod copy_propagation;
 pub mod counters;
@@ -14,6 +16,7 @@ mod step_budget;
 mod temp_rvalue;
 
 pub use barrier_rule::ACCESS_BARRIERS;
+pub use clones::{CloneRequest, CloneRequests, Recipe};
 pub use context::{Bailout, Gate, PassCx, PassRecord, Refusal, Rewrite};
 pub use options::{BARRIERS, OptionSpec, OptionValue, Options, PRESERVE_DEBUG_INFO};
 pub use spec::{Pass, PassDef, PassInfo, Reason, ReasonInfo};
@@ -23,6 +26,8 @@ pub use step_budget::STEP_BUDGET;
 #[rustfmt::skip]
 pub static BUILT_IN: &[&dyn Pass] = &[
     // Boxes
+    &box_to_stack::PASS,
+    &box_to_stack::MANDATORY_PASS,
 
     // Copies and destroys in memory
     &destroy_hoisting::PASS,

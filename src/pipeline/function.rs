@@ -6,9 +6,15 @@ use super::contain::contain;
 use super::{Census, FunctionOutcome, Plan, Problem, Status, StepOutcome, Timings};
 use crate::ir::{Function, Opcode};
 use crate::passes::counters::COPY_ADDRS_RESPELLED;
-use crate::passes::{Gate, PassRecord};
+use crate::passes::{CloneRequest, CloneRequests, Gate, PassRecord, Rewrite};
 use crate::syntax::{FunctionId, Reader, print_function, print_inst};
 use crate::verify::{Violation, verify};
+
+/// Requests for clones, each with the step of the plan that made it.
+pub(super) type Requests = Vec<(usize, CloneRequest)>;
+
+/// For a function that is to become a clone, the request and its step.
+type Cloning<'c> = Option<(usize, &'c CloneRequest)>;
 
 /// One worker's run of a plan over functions of one module.
 pub(super) struct Runner<'r, 'a> {
@@ -27,14 +33,23 @@ impl<'r, 'a> Runner<'r, 'a> {
         Self { reader, plan, keeps_text, timings, lap_start: Instant::now(), running: None }
     }
 
-    pub fn run(&mut self, id: FunctionId) -> FunctionOutcome {
+    pub fn run(&mut self, id: FunctionId) -> (FunctionOutcome, Requests) {
+        self.run_and_blame(id, None)
+    }
+
+    /// Builds the clone that `step` requested, and takes it through the whole plan.
+    pub fn run_clone(&mut self, step: usize, request: &CloneRequest) -> (FunctionOutcome, Requests) {
+        self.run_and_blame(request.original, Some((step, request)))
+    }
+
+    fn run_and_blame(&mut self, id: FunctionId, cloning: Cloning<'_>) -> (FunctionOutcome, Requests) {
         self.lap_start = Instant::now();
         let verify_each = self.plan.pipeline.verify_each;
-        let outcome = self.run_contained(id, verify_each);
-        match &outcome.problem {
+        let outcome = self.run_contained(id, cloning, verify_each);
+        match &outcome.0.problem {
             // Only verifying after each pass can name the one at fault.
             Some(problem) if problem.status == Status::RolledBack && !verify_each => {
-                Some(self.run_contained(id, true)).filter(|again| again.problem.is_some()).unwrap_or(outcome)
+                Some(self.run_contained(id, cloning, true)).filter(|(again, _)| again.problem.is_some()).unwrap_or(outcome)
             }
             _ => outcome,
         }
@@ -45,10 +60,10 @@ impl<'r, 'a> Runner<'r, 'a> {
         now - std::mem::replace(&mut self.lap_start, now)
     }
 
-    fn run_contained(&mut self, id: FunctionId, verify_each: bool) -> FunctionOutcome {
+    fn run_contained(&mut self, id: FunctionId, cloning: Cloning<'_>, verify_each: bool) -> (FunctionOutcome, Requests) {
         let mut outcome = FunctionOutcome::new(id);
         self.running = None;
-        let result = contain(|| self.process(&mut outcome, verify_each)).unwrap_or_else(|panic| {
+        let result = contain(|| self.process(&mut outcome, cloning, verify_each)).unwrap_or_else(|panic| {
             let offset = self.reader.module().function(id).range.start;
             Err(Problem {
                 status: Status::RolledBack,
@@ -57,35 +72,39 @@ impl<'r, 'a> Runner<'r, 'a> {
                 message: format!("panicked: {panic}"),
             })
         });
-        match result {
-            Ok(()) => outcome,
-            Err(problem) => FunctionOutcome {
-                problem: Some(Box::new(problem)),
-                steps: Vec::new(),
-                is_changed: false,
-                text: None,
-                ..outcome
-            },
-        }
+        let requests = result.map_err(|problem| outcome.give_up(problem)).unwrap_or_default();
+        (outcome, requests)
     }
 
-    fn process(&mut self, outcome: &mut FunctionOutcome, verify_each: bool) -> Result<(), Problem> {
+    fn process(&mut self, outcome: &mut FunctionOutcome, cloning: Cloning<'_>, verify_each: bool) -> Result<Requests, Problem> {
         let mut f = self.reader.parse(outcome.id).map_err(|error| Problem {
             status: if error.is_over_limit { Status::OverLimit } else { Status::ParseError },
             pass: None,
             offset: error.offset,
             message: error.message,
         })?;
+        let start = self.reader.module().function(outcome.id).range.start;
+        let (mut input, mut clones) = (InputCheck::Pending, CloneRequests::default());
+        if let Some((step, request)) = cloning {
+            (self.running, clones.running_step) = (Some(self.plan.steps[step].name()), step);
+            let mut uncounted = PassRecord::default();
+            request.recipe.apply(&mut Rewrite::new(&mut f, self.reader, &mut uncounted, &mut clones), &request.name);
+            let time = self.lap();
+            self.timings.steps[step] += time;
+            self.verify_output(&f, start, &mut 0)?;
+            input = InputCheck::Valid;
+        }
         outcome.before = Census::of(&f);
         outcome.unknown_opcodes =
             f.find_all(&[Opcode::Unknown]).into_iter().map(|inst| f.opcode_name(inst).to_owned()).collect();
         let time = self.lap();
         self.timings.parse += time;
 
-        let start = self.reader.module().function(outcome.id).range.start;
-        self.transform(&mut f, start, outcome, verify_each)?;
+        self.transform(&mut f, input, &mut clones, outcome, verify_each)?;
+        let requests = still_needed(&f, clones);
         outcome.is_changed = f.revision() > 0;
-        if outcome.is_changed && self.keeps_text {
+        // Whether an original is dead is read from the text of those that asked for its clones.
+        if outcome.is_changed && (self.keeps_text || !requests.is_empty()) {
             let mut text = String::with_capacity(self.reader.module().function_text(outcome.id).len());
             print_function(&f, &mut text);
             outcome.text = Some(text);
@@ -93,25 +112,26 @@ impl<'r, 'a> Runner<'r, 'a> {
             self.timings.print += time;
         }
         self.reader.recycle(f);
-        Ok(())
+        Ok(requests)
     }
 
-    /// Runs the steps on `f`, whose text is at `start` in its file.
+    /// Runs the steps on `f`.
     fn transform(
         &mut self,
         f: &mut Function<'a>,
-        start: usize,
+        mut input: InputCheck,
+        clones: &mut CloneRequests,
         outcome: &mut FunctionOutcome,
         verify_each: bool,
     ) -> Result<(), Problem> {
-        let mut input = InputCheck::Pending;
+        let start = self.reader.module().function(outcome.id).range.start;
         if self.plan.pipeline.verify_all_inputs || verify_each {
             input.passes(f);
             let time = self.lap();
             self.timings.verify += time;
             input.result(f, start)?;
         }
-        let (mut census, mut verified_revision) = (outcome.before, 0);
+        let (mut census, mut verified_revision) = (outcome.before, f.revision());
         let is_unoptimized = f.header().has_attribute("Onone");
         for (index, step) in self.plan.steps.iter().enumerate() {
             let limit = self.plan.pipeline.limit.as_ref();
@@ -129,12 +149,13 @@ impl<'r, 'a> Runner<'r, 'a> {
                 allowance -= u32::from(is_allowed);
                 is_allowed
             };
-            self.running = Some(info.name);
+            (self.running, clones.running_step) = (Some(info.name), index);
             step.pass.run(Gate {
                 function: f,
                 reader: self.reader,
                 options: &step.options,
                 record: &mut record,
+                clones,
                 allows,
             });
             input.result(f, start)?;
@@ -177,6 +198,14 @@ impl<'r, 'a> Runner<'r, 'a> {
             })
         })
     }
+}
+
+/// The requests for clones that `f` still refers to. A later rewrite may have superseded others.
+fn still_needed(f: &Function<'_>, mut clones: CloneRequests) -> Requests {
+    if clones.is_empty() {
+        return Vec::new();
+    }
+    f.find_all(&[Opcode::FunctionRef]).into_iter().filter_map(|inst| clones.take(f.symbol(inst)?)).collect()
 }
 
 /// The verification of a function as it was read. It is put off until the first rewrite.

@@ -1,8 +1,11 @@
 //! Runs passes: the registry, configs, limits, metrics, verification and rollback.
 
 mod census;
+mod clone_text;
+mod clones;
 mod config;
 mod contain;
+mod erasure;
 mod function;
 mod limit;
 mod module;
@@ -14,6 +17,6 @@ pub use census::Census;
 pub use config::{BUILT_IN_CONFIGS, Config, ConfigError};
 pub use limit::Limit;
 pub use module::{ModuleOutcome, WORKER_STACK_BYTES, for_each_definition, run_module};
-pub use outcome::{FunctionOutcome, Problem, Status, StepOutcome, Timings};
+pub use outcome::{CloneOutcome, FunctionOutcome, Problem, Status, StepOutcome, Timings};
 pub use plan::{Pipeline, Plan, Step};
 pub use registry::Registry;

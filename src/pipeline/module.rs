@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::clones::add_clones;
 use super::function::Runner;
-use super::{FunctionOutcome, Plan, Status, Timings};
+use super::{CloneOutcome, FunctionOutcome, Plan, Status, Timings};
 use crate::syntax::{FunctionId, Module, Reader};
 
 /// The stack that each thread of the rayon pool needs. Type and ownership inference recurse
@@ -21,6 +22,8 @@ const BATCH_BYTES: usize = 128 << 10;
 pub struct ModuleOutcome {
     /// One for each definition, in file order.
     pub functions: Vec<FunctionOutcome>,
+    /// In the order of their originals, then by name.
+    pub clones: Vec<CloneOutcome>,
     pub timings: Timings,
 }
 
@@ -55,34 +58,67 @@ pub fn run_module(
 ) -> ModuleOutcome {
     let shares = for_each_definition(module, progress, |reader, ids| {
         let mut runner = Runner::new(reader, plan, keeps_text);
-        let functions: Vec<_> = ids.map(|id| runner.run(id)).collect();
-        (functions, runner.timings)
+        let (mut functions, mut requesters) = (Vec::new(), Vec::new());
+        for id in ids {
+            let (function, requests) = runner.run(id);
+            functions.push(function);
+            requesters.extend((!requests.is_empty()).then_some((id, requests)));
+        }
+        (functions, requesters, runner.timings)
     });
-    let mut outcome = ModuleOutcome { functions: Vec::new(), timings: Timings::default() };
-    for (functions, timings) in shares {
+    let mut outcome = ModuleOutcome { functions: Vec::new(), clones: Vec::new(), timings: Timings::default() };
+    let mut all_requesters = Vec::new();
+    for (functions, requesters, timings) in shares {
         outcome.functions.extend(functions);
+        all_requesters.extend(requesters);
         outcome.timings.add(&timings);
     }
     outcome.functions.sort_by_key(|function| function.id);
+    all_requesters.sort_by_key(|&(id, _)| id);
+    add_clones(module, plan, all_requesters, &mut outcome);
     outcome
 }
 
 impl ModuleOutcome {
+    fn position(&self, id: FunctionId) -> usize {
+        self.functions.binary_search_by_key(&id, |function| function.id).expect("the function has no body")
+    }
+
+    pub(super) fn function(&self, id: FunctionId) -> &FunctionOutcome {
+        &self.functions[self.position(id)]
+    }
+
+    pub(super) fn function_mut(&mut self, id: FunctionId) -> &mut FunctionOutcome {
+        let position = self.position(id);
+        &mut self.functions[position]
+    }
+
     /// The gravest status of any function.
     pub fn worst_status(&self) -> Status {
         self.functions.iter().map(FunctionOutcome::status).max().unwrap_or(Status::Ok)
     }
 
-    /// Writes the module: new text for the functions that changed, and a copy of everything else.
+    /// Writes the module: new text for the functions that changed, each clone after its original,
+    /// and a copy of everything else.
     pub fn write_sil(&self, module: &Module<'_>, out: &mut dyn Write) -> io::Result<()> {
-        let (source, mut copied) = (module.text().as_bytes(), 0);
+        let mut edits = Vec::new();
         for function in &self.functions {
-            if let Some(text) = &function.text {
-                let range = &module.function(function.id).range;
-                out.write_all(&source[copied..range.start])?;
-                out.write_all(text.as_bytes())?;
-                copied = range.end;
-            }
+            let item = module.function(function.id);
+            let start = item.range.start - if function.is_erased { item.comment.len() } else { 0 };
+            edits.extend(function.text.as_deref().map(|text| (start..item.range.end, text)));
+        }
+        for CloneOutcome { name, outcome } in &self.clones {
+            let end = module.function(outcome.id).range.end;
+            edits.extend([(end..end, "\n\n"), (end..end, outcome.text.as_deref().unwrap_or_default())]);
+            // Swift does not take a definition beside a declaration.
+            edits.extend(module.find(name).map(|declared| (module.function(declared).range.clone(), "")));
+        }
+        edits.sort_by_key(|(range, _)| range.start);
+        let (source, mut copied) = (module.text().as_bytes(), 0);
+        for (range, text) in edits {
+            out.write_all(&source[copied..range.start])?;
+            out.write_all(text.as_bytes())?;
+            copied = range.end;
         }
         out.write_all(&source[copied..])
     }

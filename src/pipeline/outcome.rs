@@ -61,7 +61,9 @@ pub struct FunctionOutcome {
     pub before: Census,
     pub steps: Vec<StepOutcome>,
     pub is_changed: bool,
-    /// Its new text, if it changed and text was asked for.
+    /// Clones have taken all its uses, so the output lacks it. Its counts are of what passes did before.
+    pub is_erased: bool,
+    /// Its new text, if it changed. It may be left out unless text was asked for.
     pub text: Option<String>,
     /// One entry for each instruction that the opcode table lacks.
     pub unknown_opcodes: Vec<String>,
@@ -75,9 +77,15 @@ impl FunctionOutcome {
             before: Census::default(),
             steps: Vec::new(),
             is_changed: false,
+            is_erased: false,
             text: None,
             unknown_opcodes: Vec::new(),
         }
+    }
+
+    /// Leaves the function as the file has it.
+    pub(super) fn give_up(&mut self, problem: Problem) {
+        (self.problem, self.steps, self.is_changed, self.text) = (Some(Box::new(problem)), Vec::new(), false, None);
     }
 
     pub fn status(&self) -> Status {
@@ -94,6 +102,15 @@ impl FunctionOutcome {
     pub fn counter(&self, counter: &Counter) -> i64 {
         self.steps.iter().map(|step| step.record.counter(counter)).sum()
     }
+}
+
+/// A function that a pass made. It stays out of the totals, which its original is in.
+#[derive(Clone, Debug)]
+pub struct CloneOutcome {
+    pub name: String,
+    /// What the pipeline did to it after it was made. The `id` is that of the original, to whose text
+    /// source offsets refer. The status is `Ok`: a clone that fails rolls back those that need it.
+    pub outcome: FunctionOutcome,
 }
 
 /// Processor time, summed over workers.

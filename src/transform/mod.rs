@@ -5,5 +5,6 @@ pub mod dead_code;
 pub mod lifetime_completion;
 pub mod owned_lifetime;
 pub mod reference_counts;
+pub mod specialization;
 pub mod ssa_update;
 pub mod stack_nesting;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use silmill::passes::Pass;
 use silmill::pipeline::{ModuleOutcome, Pipeline, Registry};
 use silmill::syntax::Module;
 
@@ -100,14 +101,15 @@ fn any_prefix_of_the_rewrites_leaves_valid_sil() {
 #[test]
 fn every_bailout_reason_has_a_fixture() {
     let registry = Registry::default();
-    let reasons =
-        registry.passes().flat_map(|pass| pass.reasons().iter().map(|reason| (pass.info().name, reason.name)));
+    // Variants of one pass share their reasons, which go by the name of the first.
+    let owner = |pass: &dyn Pass| registry.passes().find(|first| first.reasons() == pass.reasons()).unwrap().info().name;
+    let reasons = registry.passes().flat_map(|pass| pass.reasons().iter().map(move |reason| (owner(pass), reason.name)));
     let mut unreached: BTreeSet<_> = reasons.collect();
     for fixture in fixtures() {
         let plan = fixture.pipeline.plan(Module::new(&fixture.text).form().stage);
         for step in optimize(&fixture.text, &fixture.pipeline).0.functions.iter().flat_map(|function| &function.steps) {
             for bailout in &step.record.bailouts {
-                unreached.remove(&(plan.steps[step.step].name(), bailout.reason.name));
+                unreached.remove(&(owner(plan.steps[step.step].pass), bailout.reason.name));
             }
         }
     }

@@ -1,9 +1,9 @@
 //! The passes, and what a pass is given to work with. No pass imports another.
 
 mod barrier_rule;
-mod closure_copy_cleanup;
 mod box_to_stack;
 mod clones;
+mod closure_copy_cleanup;
 mod context;
 mod copy_propagation;
 pub mod counters;

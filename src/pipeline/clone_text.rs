@@ -105,7 +105,8 @@ impl<'m> CloneWriter<'m> {
 
 impl<'m> Scopes<'m> {
     fn of(module: &Module<'m>) -> Self {
-        let by_number: FxHashMap<_, _> = module.other_items().iter().filter_map(|item| Scope::parse(item.text)).collect();
+        let by_number: FxHashMap<_, _> =
+            module.other_items().iter().filter_map(|item| Scope::parse(item.text)).collect();
         Self { highest: by_number.keys().copied().max().unwrap_or(0), by_number }
     }
 }
@@ -122,6 +123,7 @@ impl<'m> Scope<'m> {
 
 /// A UUID that depends only on the clone and on the id that it replaces.
 fn fresh_id(clone: &str, old: &str) -> String {
-    let hex = blake3::Hasher::new().update(clone.as_bytes()).update(old.as_bytes()).finalize().to_hex().to_ascii_uppercase();
+    let hex =
+        blake3::Hasher::new().update(clone.as_bytes()).update(old.as_bytes()).finalize().to_hex().to_ascii_uppercase();
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32]].join("-")
 }

@@ -52,7 +52,9 @@ pub(super) fn add_clones(
 
     let mut pending = VecDeque::new();
     for (requester, requests) in &requesters {
-        let caused = |&(step, ref request): &(usize, CloneRequest)| (Cause { requester: *requester, step }, request.name.clone());
+        let caused = |&(step, ref request): &(usize, CloneRequest)| {
+            (Cause { requester: *requester, step }, request.name.clone())
+        };
         pending.extend(requests.iter().map(caused));
     }
     let mut superseded = FxHashMap::default();
@@ -82,7 +84,12 @@ fn count(outcome: &mut ModuleOutcome, cause: Cause, counter: &'static Counter) {
 }
 
 /// Builds what `round` asks for, and what that asks for in turn.
-fn build_all(module: &Module<'_>, plan: &Plan<'_>, mut round: Requests, timings: &mut Timings) -> FxHashMap<String, Built> {
+fn build_all(
+    module: &Module<'_>,
+    plan: &Plan<'_>,
+    mut round: Requests,
+    timings: &mut Timings,
+) -> FxHashMap<String, Built> {
     let mut built = FxHashMap::<String, Built>::default();
     let mut counts = FxHashMap::<FunctionId, u32>::default();
     while !round.is_empty() {

@@ -18,7 +18,9 @@ pub(super) fn erase_unreachable(
     outcome: &mut ModuleOutcome,
 ) -> Vec<FunctionId> {
     let mut dead: FxHashMap<&str, FunctionId> = (candidates.map(|id| (module.function(id).header, id)))
-        .filter(|(header, _)| matches!(header.linkage(), Linkage::Private | Linkage::Shared) && !header.has_attribute("used"))
+        .filter(|(header, _)| {
+            matches!(header.linkage(), Linkage::Private | Linkage::Shared) && !header.has_attribute("used")
+        })
         .map(|(header, id)| (header.name, id))
         .collect();
     if dead.is_empty() {
@@ -28,7 +30,8 @@ pub(super) fn erase_unreachable(
         let new_text = rewritten.contains(&id).then(|| outcome.function(id).text.as_deref());
         new_text.flatten().unwrap_or(module.function_text(id))
     };
-    let (scopes, tables): (Vec<&OtherItem<'_>>, Vec<_>) = module.other_items().iter().partition(|item| item.keyword == "sil_scope");
+    let (scopes, tables): (Vec<&OtherItem<'_>>, Vec<_>) =
+        module.other_items().iter().partition(|item| item.keyword == "sil_scope");
     let mut live: Vec<&str> = (module.functions().filter(|&id| !dead.contains_key(module.function(id).header.name)))
         .map(text_of)
         .chain(tables.iter().map(|item| item.text))
@@ -38,7 +41,8 @@ pub(super) fn erase_unreachable(
         live.extend(names_in(text).filter_map(|name| dead.remove(name)).map(text_of));
     }
 
-    let in_scopes: FxHashSet<_> = scopes.iter().flat_map(|scope| names_in(scope.text)).filter(|name| dead.contains_key(name)).collect();
+    let in_scopes: FxHashSet<_> =
+        scopes.iter().flat_map(|scope| names_in(scope.text)).filter(|name| dead.contains_key(name)).collect();
     for (name, &id) in &dead {
         // Scopes outlive their function where it was inlined, and need it declared.
         let declaration = in_scopes.contains(name).then(|| format!("sil @{name} : {}", module.function(id).header.ty));

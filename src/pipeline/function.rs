@@ -49,7 +49,9 @@ impl<'r, 'a> Runner<'r, 'a> {
         match &outcome.0.problem {
             // Only verifying after each pass can name the one at fault.
             Some(problem) if problem.status == Status::RolledBack && !verify_each => {
-                Some(self.run_contained(id, cloning, true)).filter(|(again, _)| again.problem.is_some()).unwrap_or(outcome)
+                Some(self.run_contained(id, cloning, true))
+                    .filter(|(again, _)| again.problem.is_some())
+                    .unwrap_or(outcome)
             }
             _ => outcome,
         }
@@ -60,7 +62,12 @@ impl<'r, 'a> Runner<'r, 'a> {
         now - std::mem::replace(&mut self.lap_start, now)
     }
 
-    fn run_contained(&mut self, id: FunctionId, cloning: Cloning<'_>, verify_each: bool) -> (FunctionOutcome, Requests) {
+    fn run_contained(
+        &mut self,
+        id: FunctionId,
+        cloning: Cloning<'_>,
+        verify_each: bool,
+    ) -> (FunctionOutcome, Requests) {
         let mut outcome = FunctionOutcome::new(id);
         self.running = None;
         let result = contain(|| self.process(&mut outcome, cloning, verify_each)).unwrap_or_else(|panic| {
@@ -76,7 +83,12 @@ impl<'r, 'a> Runner<'r, 'a> {
         (outcome, requests)
     }
 
-    fn process(&mut self, outcome: &mut FunctionOutcome, cloning: Cloning<'_>, verify_each: bool) -> Result<Requests, Problem> {
+    fn process(
+        &mut self,
+        outcome: &mut FunctionOutcome,
+        cloning: Cloning<'_>,
+        verify_each: bool,
+    ) -> Result<Requests, Problem> {
         let mut f = self.reader.parse(outcome.id).map_err(|error| Problem {
             status: if error.is_over_limit { Status::OverLimit } else { Status::ParseError },
             pass: None,

@@ -13,7 +13,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::{Block, Editor, EntityMap, Function, Inst};
+use crate::ir::{Block, Editor, EntityMap, Function, Inst, Opcode, Value};
 
 /// Repairs the whole function, in time linear in its size and in the deallocations that it adds.
 pub fn repair_stack_nesting(edit: &mut Editor<'_, '_>) {
@@ -44,6 +44,15 @@ pub fn repair_stack_nesting(edit: &mut Editor<'_, '_>) {
 
 fn forward_successors(f: &Function<'_>, block: Block) -> impl Iterator<Item = Block> {
     f.successors(block).iter().copied().filter(move |&next| f.cfg().position(next) > f.cfg().position(block))
+}
+
+/// A deallocation may name its allocation through moves and dependences.
+fn freed_allocation(f: &Function<'_>, dealloc: Inst) -> Value {
+    let mut value = f.operand(dealloc, 0);
+    while let Some(def) = f.defined_by(value, Opcode::MoveValue).or(f.defined_by(value, Opcode::MarkDependence)) {
+        value = f.operand(def, 0);
+    }
+    value
 }
 
 /// The newest outstanding allocation. It determines the rest, through [`Walk::below`].
@@ -80,7 +89,7 @@ impl Walk {
         if !edit.deallocates_stack(inst) {
             return;
         }
-        let Some(alloc) = edit.operands(inst).next().and_then(|slot| edit.def_inst(slot)) else { return };
+        let Some(alloc) = edit.def_inst(freed_allocation(edit, inst)) else { return };
         let Some(&below) = self.below.get(alloc) else { return };
         if *stack != Some(alloc) {
             self.delayed.insert(alloc, inst);
@@ -90,7 +99,7 @@ impl Walk {
         *stack = below;
         let mut builder = edit.after(inst);
         while let Some((top, &dealloc)) = stack.and_then(|top| Some((top, self.delayed.get(top)?))) {
-            let slot = builder.operand(dealloc, 0);
+            let slot = freed_allocation(&builder, dealloc);
             builder.duplicate(dealloc, &[slot]);
             *stack = *self.below.get(top).expect("an allocation on the stack has been visited");
         }

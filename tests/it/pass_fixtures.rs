@@ -102,8 +102,10 @@ fn any_prefix_of_the_rewrites_leaves_valid_sil() {
 fn every_bailout_reason_has_a_fixture() {
     let registry = Registry::default();
     // Variants of one pass share their reasons, which go by the name of the first.
-    let owner = |pass: &dyn Pass| registry.passes().find(|first| first.reasons() == pass.reasons()).unwrap().info().name;
-    let reasons = registry.passes().flat_map(|pass| pass.reasons().iter().map(move |reason| (owner(pass), reason.name)));
+    let owner =
+        |pass: &dyn Pass| registry.passes().find(|first| first.reasons() == pass.reasons()).unwrap().info().name;
+    let reasons =
+        registry.passes().flat_map(|pass| pass.reasons().iter().map(move |reason| (owner(pass), reason.name)));
     let mut unreached: BTreeSet<_> = reasons.collect();
     for fixture in fixtures() {
         let plan = fixture.pipeline.plan(Module::new(&fixture.text).form().stage);

@@ -182,7 +182,9 @@ fn may_specialize(caller: Header<'_>, callee: Header<'_>, call: Opcode) -> Resul
         Err(Bail::SerializationMismatch)
     } else if call.is_full_apply() && callee.has_attribute("Onone") {
         Err(Bail::CalleeUnoptimized)
-    } else if call.is_full_apply() && ["always_inline", "heuristic_always_inline"].iter().any(|name| callee.has_attribute(name)) {
+    } else if call.is_full_apply()
+        && ["always_inline", "heuristic_always_inline"].iter().any(|name| callee.has_attribute(name))
+    {
         Err(Bail::CalleeAlwaysInlined)
     } else {
         Ok(())

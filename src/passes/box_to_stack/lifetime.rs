@@ -62,7 +62,8 @@ fn last_releases(
     budget.spend(liveness.blocks().count());
     let boundary = liveness.boundary(f);
     let releases: EntitySet<Inst> = uses.releases.iter().copied().collect();
-    let (last, unreleased): (SmallVec<_>, SmallVec<_>) = boundary.last_users.into_iter().partition(|&user| releases.contains(user));
+    let (last, unreleased): (SmallVec<_>, SmallVec<_>) =
+        boundary.last_users.into_iter().partition(|&user| releases.contains(user));
     let may_leak = |block: Block| f.is_dead_end(block) && !(f.is_in_loop(block) && f.is_in_loop(f.block_of(alloc)));
     let mut other_ends = unreleased.iter().copied().chain(boundary.edges.iter().map(|edge| f.first_inst(edge.to)));
     match other_ends.find(|&end| !may_leak(f.block_of(end))) {

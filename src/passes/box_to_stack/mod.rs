@@ -135,7 +135,8 @@ fn run(cx: &mut PassCx<'_, '_, Bail>, mode: Mode) {
     }
     if let Some(mut edit) = cx.joint_rewrite() {
         edit.count(&BOXES_PROMOTED, promotions.len() as i64);
-        let is_passed = |promotion: &&Promotion| promotion.uses.passings.iter().any(|passing| passing.holder == Holder::Box);
+        let is_passed =
+            |promotion: &&Promotion| promotion.uses.passings.iter().any(|passing| passing.holder == Holder::Box);
         edit.count(&BOXES_SPECIALIZED, promotions.iter().filter(is_passed).count() as i64);
         rewrite::promote_boxes(&mut edit, &promotions, mode);
     }
@@ -145,7 +146,8 @@ fn plan(cx: &PassCx<'_, '_, Bail>, alloc: Inst, budget: &mut Budget) -> Result<P
     let f = cx.func();
     let refuse = |why| Refusal { why, at: alloc };
     let box_type = f.value_type(f.result(alloc)).ok_or(refuse(Bail::UnknownLayout))?;
-    if matches!(f.types().shape(box_type), Shape::Box(fields) if fields.len() != 1) && !cx.options().flag(&MULTI_FIELD) {
+    if matches!(f.types().shape(box_type), Shape::Box(fields) if fields.len() != 1) && !cx.options().flag(&MULTI_FIELD)
+    {
         return Err(refuse(Bail::MultiFieldBox));
     }
     if budget.is_spent() {

@@ -71,8 +71,10 @@ impl Recipe for PromoteArguments {
                 boxes.push((uses, contents, address, group));
             }
         }
-        let replacements: Vec<_> =
-            boxes.iter().map(|&(ref uses, contents, address, group)| Replacement { uses, contents, address, group }).collect();
+        let replacements: Vec<_> = boxes
+            .iter()
+            .map(|&(ref uses, contents, address, group)| Replacement { uses, contents, address, group })
+            .collect();
         let ty = promoted_type(edit.types(), edit.signature(), &self.groups);
         edit.make_specialization(name, &ty);
         for replacement in &replacements {
@@ -93,7 +95,8 @@ fn make_slot(edit: &mut Editor<'_, '_>, promotion: &Promotion) -> Value {
     let variable = &box_type[lex::find_top_level(box_type, ",").unwrap_or(box_type.len())..];
     let is_trivial = edit.is_trivial(contents.ty).is_yes();
     let mut builder = edit.before(alloc);
-    let slot = builder.emit_value(format_args!("alloc_stack {}{}{variable}", attrs.spelled(), builder.spelled(contents.ty)));
+    let slot =
+        builder.emit_value(format_args!("alloc_stack {}{}{variable}", attrs.spelled(), builder.spelled(contents.ty)));
     let address = promotion.uses.mark_uninitialized.map_or(slot, |mark| {
         let (opcode_and_kind, _) = builder.body_text(mark).split_once('%').unwrap_or_default();
         builder.emit_value(format_args!("{opcode_and_kind}{}", builder.typed(slot)))
@@ -127,7 +130,9 @@ fn replace_boxes(edit: &mut Rewrite<'_, '_>, replacements: &[Replacement<'_>], m
             match edit.opcode(user) {
                 Opcode::ProjectBox => replace_projection(edit, user, replacement, mode),
                 Opcode::DebugValue => replace_debug_value(edit, operand, replacement.address),
-                Opcode::MarkDependence | Opcode::MarkDependenceAddr => edit.set_operand_and_type(operand, replacement.address),
+                Opcode::MarkDependence | Opcode::MarkDependenceAddr => {
+                    edit.set_operand_and_type(operand, replacement.address)
+                }
                 opcode if opcode.is_apply() => {
                     let position = edit.operand_uses(user).len() - 1 - edit.operand_index(operand);
                     calls.get_or_insert_with(user, BTreeMap::new).entry(replacement.group).or_default().push(position);
@@ -232,10 +237,12 @@ fn hoist_noncopyable_marks(edit: &mut Editor<'_, '_>, address: Value, is_consuma
         return;
     }
     marks.iter().for_each(|mark| edit.replace(mark, edit.operand(mark, 0)));
-    let is_checked = |&operand: &Use| !matches!(edit.opcode(edit.user(operand)), Opcode::DebugValue | Opcode::DeallocStack);
+    let is_checked =
+        |&operand: &Use| !matches!(edit.opcode(edit.user(operand)), Opcode::DebugValue | Opcode::DeallocStack);
     let checked: Vec<_> = edit.uses(address).filter(is_checked).collect();
     let kind = if is_consumable { "consumable_and_assignable" } else { "no_consume_or_assign" };
-    let (point, operand) = (edit.def_inst(address).map_or(Point::Start(edit.entry()), Point::After), edit.typed(address));
+    let (point, operand) =
+        (edit.def_inst(address).map_or(Point::Start(edit.entry()), Point::After), edit.typed(address));
     let marked = edit.at(point).emit_value(format_args!("mark_unresolved_non_copyable_value [{kind}] {operand}"));
     checked.into_iter().for_each(|operand| edit.set_operand(operand, marked));
 }

@@ -81,7 +81,11 @@ impl Uses {
                 self.add_call(f, operand);
                 return Ok(None);
             }
-            Opcode::StrongRetain | Opcode::ProjectBox | Opcode::EndBorrow | Opcode::DebugValue | Opcode::DeallocStack => None,
+            Opcode::StrongRetain
+            | Opcode::ProjectBox
+            | Opcode::EndBorrow
+            | Opcode::DebugValue
+            | Opcode::DeallocStack => None,
             Opcode::PartialApply => Some(Holder::Closure),
             Opcode::CopyValue => Some(holder),
             Opcode::MoveValue if holder == Holder::Closure => Some(holder),

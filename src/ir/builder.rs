@@ -21,10 +21,12 @@ pub enum Point {
 impl Point {
     /// The block, and the instruction that would follow one inserted here.
     pub fn resolve(self, f: &Function<'_>) -> (Block, Option<Inst>) {
+        // Nothing may come between a block's phis and their `borrowed … from`.
+        let is_ordinary = |&inst: &Inst| f.opcode(inst) != Opcode::Borrowed;
         match self {
             Self::Before(inst) => (f.block_of(inst), Some(inst)),
-            Self::After(inst) => (f.block_of(inst), f.next(inst)),
-            Self::Start(block) => (block, f.insts(block).next()),
+            Self::After(inst) => (f.block_of(inst), f.insts_after(inst).find(is_ordinary)),
+            Self::Start(block) => (block, f.insts(block).find(is_ordinary)),
             Self::End(block) => (block, None),
         }
     }

@@ -334,6 +334,10 @@ impl<'a> Function<'a> {
             Role::InspectUnowned => OperandOwnership::UnownedInstantaneous,
             Role::Extend | Role::Dealloc => OperandOwnership::NonUse,
             Role::Escape => OperandOwnership::PointerEscape,
+            // A cast to a reference is alive only as long as its operand is.
+            Role::BitwiseEscape if self.ownership(self.result(user)) == Ownership::Unowned => {
+                OperandOwnership::PointerEscape
+            }
             Role::BitwiseEscape => OperandOwnership::BitwiseEscape,
             Role::Destroy => OperandOwnership::DestroyingConsume,
             Role::Consume => OperandOwnership::ForwardingConsume,

@@ -22,7 +22,9 @@ pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
     let mut pending = Worklist::from_iter([value]);
     while let Some(value) = pending.pop().filter(|_| !found.is_yes()) {
         match f.def(value) {
-            Def::Result(inst) if f.opcode(inst) == Opcode::Borrowed => pending.extend([f.operand(inst, 0)]),
+            Def::Result(inst) if matches!(f.opcode(inst), Opcode::Borrowed | Opcode::EndInitLetRef) => {
+                pending.extend([f.operand(inst, 0)])
+            }
             Def::Result(inst) => found = found.or(f.has_attr(inst, Attrs::LEXICAL).into()),
             _ if f.is_function_argument(value) => found = found.or(!is_eager_move_argument(f, value)),
             _ if f.is_phi(value) => pending.extend(f.incoming(value).map(|operand| f.used_value(operand))),

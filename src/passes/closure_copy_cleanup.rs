@@ -74,6 +74,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
                 has_dead_ends: cx.func().has_dead_ends(),
                 keeps_debug_values: true,
                 keeps_lifetimes: true,
+                follows_boxes: false,
                 respects_bitwise_escapes: true,
             });
             let at = cx.func().first_inst_of(root);

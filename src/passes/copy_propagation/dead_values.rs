@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Bail, Planned, Propagation, refusal, refuse};
+use crate::analysis::borrows::lifetime_ends;
 use crate::analysis::reachability::Reachability;
 use crate::ir::{Attrs, Editor, Flags, Function, Inst, Opcode, Ownership, Point, Value};
 use crate::transform::dead_code::erase_with_users;
@@ -37,11 +38,11 @@ impl Propagation<'_, '_, '_> {
         }
         // Putting a noncopyable value together or taking it apart decides whether its deinit runs.
         let mut values = consumed.iter().copied().chain(f.results(inst).filter(|&result| f.is_used(result)));
-        if !consumed.is_empty() && !values.all(|value| is_copyable(f, value).is_yes()) {
+        if (!consumed.is_empty() || is_take(f, inst)) && !values.all(|value| is_copyable(f, value).is_yes()) {
             return refuse(Bail::Noncopyable, inst);
         }
         let is_bound = self.settings.barriers.bind(|| false);
-        if consumed.is_empty() {
+        if !is_bound && consumed.is_empty() && !is_take(f, inst) {
             return Ok(consumed);
         }
         for result in f.results(inst) {
@@ -59,20 +60,32 @@ impl Propagation<'_, '_, '_> {
     }
 }
 
+fn is_take(f: &Function<'_>, inst: Inst) -> bool {
+    f.opcode(inst) == Opcode::Load && f.has_attr(inst, Attrs::TAKE)
+}
+
 fn is_dead(f: &Function<'_>, inst: Inst, keeps_debug_values: bool) -> bool {
     let is_incidental = |user| match f.opcode(user) {
         Opcode::DestroyValue | Opcode::EndBorrow | Opcode::EndAccess => true,
         Opcode::DebugValue => !keeps_debug_values,
         _ => false,
     };
-    if !f.results(inst).all(|result| f.users(result).all(is_incidental)) {
+    // An owned value with no destroy leaks into a dead end, and a destroy must not be added there.
+    let is_unneeded = |result| {
+        f.users(result).all(is_incidental)
+            && (f.ownership(result) != Ownership::Owned
+                || lifetime_ends(f, result).next().is_some()
+                || f.opcode(inst) == Opcode::CopyValue)
+    };
+    if !f.results(inst).all(is_unneeded) {
         return false;
     }
     match f.opcode(inst) {
         Opcode::CopyValue | Opcode::LoadBorrow | Opcode::BeginBorrow => true,
         Opcode::MoveValue => !f.has_attr(inst, Attrs::LEXICAL),
-        Opcode::Load => !f.has_attr(inst, Attrs::TAKE),
+        Opcode::Load => !is_take(f, inst) || f.can_be_operand(f.operand(inst, 0)),
         Opcode::BeginAccess => !f.has_attr(inst, Attrs::DYNAMIC),
+        Opcode::MarkDependence => true,
         Opcode::PartialApply => !f.operands(inst).any(|capture| f.is_address(capture)),
         _ => f.effects(inst).contains(Flags::PURE),
     }
@@ -83,7 +96,10 @@ fn delete(edit: &mut Editor<'_, '_>, inst: Inst, consumed: &[Value]) -> SmallVec
     for &value in consumed {
         edit.before(inst).destroy_value(value);
     }
-    let operands = edit.operands(inst).collect();
+    let operands: SmallVec<[Value; 4]> = edit.operands(inst).collect();
+    if is_take(edit, inst) {
+        edit.before(inst).destroy_addr(operands[0]);
+    }
     erase_with_users(edit, inst);
     operands
 }

@@ -82,7 +82,11 @@ impl Propagation<'_, '_, '_> {
                     let managed = f.results(user).filter(|&result| f.ownership(result) != Ownership::None);
                     pending.extend(managed.map(|result| (result, result)));
                 } else if is_owned {
-                    plan.add_inner_use(f, redirect);
+                    // A reborrow names the scope that encloses it, never a forward.
+                    plan.add_inner_use(
+                        f,
+                        if f.opcode(user) == Opcode::Borrowed { Redirect { operand, source: root } } else { redirect },
+                    );
                 }
             }
         }
@@ -112,9 +116,14 @@ fn is_transfer(f: &Function<'_>, user: Inst, source: Value) -> bool {
 /// Whether a use of an owned value needs it after the end of `scope`. A function argument has none.
 fn is_outside(f: &Function<'_>, root: Value, operand: Use, scope: Option<&Liveness>) -> Planned<bool> {
     let Some(scope) = scope else {
-        // The phi of a reborrow names what it borrows from, and that would change.
-        let reborrow = TransitiveUses::through(f, root, [operand]).reborrows.first().copied();
-        return reborrow.map_or(Ok(false), |branch| refuse(Bail::BorrowNotContained, f.user(branch)));
+        // A copy that is passed on beside its own borrow must stay what is borrowed.
+        let mut uses = TransitiveUses::through(f, root, [operand]);
+        uses.add_reborrows(f, f.used_value(operand));
+        return uses
+            .reborrows
+            .first()
+            .copied()
+            .map_or(Ok(false), |branch| refuse(Bail::BorrowNotContained, f.user(branch)));
     };
     Ok(contained_uses(f, root, [operand])?.iter().any(|&dependent| !scope.is_within(f, f.user(dependent))))
 }

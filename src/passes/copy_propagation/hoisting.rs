@@ -99,7 +99,7 @@ impl Propagation<'_, '_, '_> {
             return refuse(Bail::BorrowNotContained, branch);
         }
         let CopiedBorrow { copies, uses } = CopiedBorrow::of(f, borrow)?;
-        let hoist = self.plan_hoist(f.result(borrow), &ends, &uses, true)?;
+        let hoist = self.plan_hoist(f.result(borrow), &ends, &uses)?;
         let outside = hoist.region.crossed(f).filter(|&inst| copies.contains(inst)).collect();
         Ok((hoist, outside))
     }
@@ -119,7 +119,7 @@ impl Propagation<'_, '_, '_> {
         let f = self.func();
         let destroys: SmallVec<[Inst; 4]> =
             f.users(value).filter(|&user| f.opcode(user) == Opcode::DestroyValue).collect();
-        let hoist = self.plan_hoist(value, &destroys, &contained_uses(f, value, f.uses(value))?, true)?;
+        let hoist = self.plan_hoist(value, &destroys, &contained_uses(f, value, f.uses(value))?)?;
         match is_copyable(f, value) {
             Truth::Yes => Ok(hoist),
             Truth::No => refuse(Bail::Noncopyable, at),
@@ -127,12 +127,16 @@ impl Propagation<'_, '_, '_> {
         }
     }
 
-    fn plan_hoist(&self, value: Value, ends: &[Inst], uses: &[Use], respects_barriers: bool) -> Planned<Hoist> {
+    fn plan_hoist(&self, value: Value, ends: &[Inst], uses: &[Use]) -> Planned<Hoist> {
         let (f, at, budget) = (self.func(), self.func().first_inst_of(value), &self.settings.budget);
+        let mut users = uses.iter().map(|&operand| f.user(operand));
+        if let Some(projection) =
+            users.find(|&user| f.opcode(user) == Opcode::ProjectBox && !self.settings.follows_boxes)
+        {
+            return refuse(Bail::PointerEscape, projection);
+        }
         let blocking: EntitySet<Inst> = uses.iter().map(|&operand| f.user(operand)).chain(f.def_inst(value)).collect();
-        let is_barrier = |inst| {
-            blocking.contains(inst) || (respects_barriers && !self.settings.barriers.is_barrier(f, inst).is_no())
-        };
+        let is_barrier = |inst| blocking.contains(inst) || !self.settings.barriers.is_barrier(f, inst).is_no();
         let region = (budget.spend(uses.len()))
             .and_then(|()| Reachability::backward(f, ends, f.def_block(value), budget, is_barrier))
             .map_err(|exhausted| refusal(exhausted, at))?;

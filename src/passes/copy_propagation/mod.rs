@@ -87,6 +87,12 @@ static BITWISE_ESCAPES: OptionSpec = OptionSpec::flag(
     "Leave a value alone if its bits are cast to a trivial type, as releases after Swift 6.3 do.",
 );
 
+static HOIST_BOXES: OptionSpec = OptionSpec::flag(
+    "hoist-boxes",
+    false,
+    "Shorten the lifetime of a box whose contents' addresses do not escape. Swift takes any project_box to be an escape.",
+);
+
 static KEEP_LIFETIMES: OptionSpec = OptionSpec::flag(
     "keep-lifetimes",
     false,
@@ -98,7 +104,7 @@ pub static PASS: PassDef<Bail> = PassDef {
         name: "copy-propagation",
         summary: "Removes copies of values that their uses do not need, and ends lifetimes early.",
         candidate: "one step on an owned lifetime, a borrow scope, a move or a dead value",
-        stages: &[Stage::Ossa],
+        stages: &[Stage::Ossa, Stage::Opaque],
         options: &[
             &STEP_BUDGET,
             &BARRIERS,
@@ -108,6 +114,7 @@ pub static PASS: PassDef<Bail> = PassDef {
             &BITWISE_ESCAPES,
             &HOIST_LEXICAL,
             &REWRITE_BORROWS,
+            &HOIST_BOXES,
         ],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
         ..PassInfo::PLAIN
@@ -139,8 +146,13 @@ fn refusal(obstacle: impl Into<Obstacle>, at: Inst) -> Refusal<Bail> {
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let f = cx.func();
-    let found = f.find_all(&[Opcode::CopyValue, Opcode::DestroyValue, Opcode::BeginBorrow, Opcode::MoveValue]);
-    if found.is_empty() || !f.has_ownership() {
+    // Until the diagnostic passes have run, copies and destroys do not mean what they say.
+    if !f.has_ownership() || !f.form().is_canonical {
+        return;
+    }
+    let mut found = f.find_all(&[Opcode::CopyValue, Opcode::DestroyValue, Opcode::BeginBorrow, Opcode::MoveValue]);
+    found.retain(|&inst| f.block_of(inst) == f.entry() || f.cfg().is_reachable(f.block_of(inst)));
+    if found.is_empty() {
         return;
     }
     let settings = Settings {
@@ -149,6 +161,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         has_dead_ends: f.has_dead_ends(),
         keeps_debug_values: cx.options().flag(&PRESERVE_DEBUG_INFO),
         keeps_lifetimes: cx.options().flag(&KEEP_LIFETIMES),
+        follows_boxes: cx.options().flag(&HOIST_BOXES),
         respects_bitwise_escapes: cx.options().flag(&BITWISE_ESCAPES),
     };
     let mut definitions = Definitions::new(cx.options().flag(&REWRITE_BORROWS));

@@ -8,7 +8,7 @@ use crate::analysis::budget::{Budget, Exhausted};
 use crate::analysis::lexical::is_lexical;
 use crate::analysis::liveness::{Interest, Liveness};
 use crate::analysis::reachability::Reachability;
-use crate::ir::{Block, EntitySet, Function, Inst, Opcode, Point, Worklist};
+use crate::ir::{Block, EntitySet, Function, Inst, Opcode, Point, Value, Worklist};
 
 impl Lifetime {
     /// Returns what the last destroys can be hoisted over.
@@ -17,14 +17,24 @@ impl Lifetime {
         f: &Function<'a>,
         settings: &Settings<'_, 'a>,
     ) -> Result<Reachability, Exhausted> {
-        let is_bound = settings.barriers.bind(|| !is_lexical(f, self.root).is_no());
+        let binds_copies = settings.barriers.bind(|| false);
+        let binds_root = binds_copies || !is_lexical(f, self.root).is_no();
         if settings.has_dead_ends {
-            if is_bound {
-                self.extend_along_open_paths(f, &Liveness::of_direct_uses(f, self.root), &settings.budget)?;
+            let copies = self.copies.iter().filter(|_| binds_copies).map(|&copy| f.result(copy));
+            for value in copies.chain(binds_root.then_some(self.root)).collect::<SmallVec<[Value; 4]>>() {
+                self.extend_along_open_paths(f, value, &Liveness::of_direct_uses(f, value), &settings.budget)?;
             }
-            self.extend_along_open_paths(f, &self.original_liveness(f), &settings.budget)?;
+            self.extend_along_open_paths(f, self.root, &self.original_liveness(f), &settings.budget)?;
         }
-        let hoisted = self.extend_to_barriers(f, settings, is_bound)?;
+        let mut last = self.last_destroys(f);
+        let is_own = |destroy| f.operand(destroy, 0) == self.root;
+        let is_bound = binds_copies || (binds_root && last.iter().copied().all(is_own));
+        if binds_root && !is_bound {
+            let own: SmallVec<[Inst; 4]> = self.destroys.iter().filter(|&destroy| is_own(destroy)).collect();
+            self.extend_to_barriers(f, &own, settings, true)?;
+            last = self.last_destroys(f);
+        }
+        let hoisted = self.extend_to_barriers(f, &last, settings, is_bound)?;
         if settings.keeps_lifetimes {
             self.extend_where_unconsumed(f, &settings.budget)?;
         }
@@ -35,10 +45,11 @@ impl Lifetime {
     fn extend_along_open_paths(
         &mut self,
         f: &Function<'_>,
+        value: Value,
         ended: &Liveness,
         budget: &Budget,
     ) -> Result<(), Exhausted> {
-        let paths = open_paths(f, self.root, ended);
+        let paths = open_paths(f, value, ended);
         for end in paths.ends.into_iter().filter(|&end| f.is_dead_end(f.block_of(end))) {
             self.open_ends.insert(end);
             self.liveness.extend_to_before(f, end);
@@ -53,21 +64,27 @@ impl Lifetime {
         original
     }
 
-    /// Hoists the last destroys until a use, a barrier or an access scope stops them.
-    fn extend_to_barriers<'a>(
-        &mut self,
-        f: &Function<'a>,
-        settings: &Settings<'_, 'a>,
-        is_bound: bool,
-    ) -> Result<Reachability, Exhausted> {
+    /// The destroys that lie outside the liveness so far, and that no other follows.
+    fn last_destroys(&self, f: &Function<'_>) -> SmallVec<[Inst; 4]> {
         let mut last: SmallVec<[Inst; 4]> =
             self.destroys.iter().filter(|&destroy| !self.liveness.is_within(f, destroy)).collect();
         if last.len() > 1 {
             let original = self.original_liveness(f);
             last.retain(|destroy| !original.is_live_after(f, *destroy));
         }
+        last
+    }
+
+    /// Hoists `destroys` until a use or an access scope stops them, or if `is_bound` a deinit barrier.
+    fn extend_to_barriers<'a>(
+        &mut self,
+        f: &Function<'a>,
+        destroys: &[Inst],
+        settings: &Settings<'_, 'a>,
+        is_bound: bool,
+    ) -> Result<Reachability, Exhausted> {
         let def = f.def_inst(self.root);
-        let hoisted = Reachability::backward(f, &last, f.def_block(self.root), &settings.budget, |inst| {
+        let hoisted = Reachability::backward(f, destroys, f.def_block(self.root), &settings.budget, |inst| {
             // A branch that consumes the value does not hold it back on the other ways into the join.
             f.opcode(inst) != Opcode::Br
                 && (Some(inst) == def

@@ -21,7 +21,7 @@ use crate::analysis::barriers::Barriers;
 use crate::analysis::borrows::{EscapeKind, TransitiveUses};
 use crate::analysis::budget::{Budget, Exhausted};
 use crate::analysis::liveness::{Interest, Liveness};
-use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, OperandOwnership, Ownership, Use, Value};
+use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Ownership, Use, Value};
 use crate::types::Truth;
 
 /// What holds for every lifetime of one function.
@@ -35,6 +35,8 @@ pub struct Settings<'c, 'a> {
     pub keeps_lifetimes: bool,
     /// A value whose bits are copied out is left alone, in case they are used as a reference later.
     pub respects_bitwise_escapes: bool,
+    /// The uses of a box's contents are followed, rather than taken to be an escape.
+    pub follows_boxes: bool,
 }
 
 /// Why a lifetime is left as it is.
@@ -126,7 +128,10 @@ impl Lifetime {
                     (Opcode::CopyValue, _) => lifetime.copies.push(user),
                     (Opcode::DestroyValue, _) => drop(lifetime.destroys.insert(user)),
                     (Opcode::DebugValue, _) if !settings.keeps_debug_values => lifetime.debug_values.push(user),
-                    (Opcode::DeallocStackRef, OperandOwnership::NonUse) => {}
+                    (Opcode::DeallocStackRef, _) => {}
+                    (Opcode::ProjectBox, _) if !settings.follows_boxes => {
+                        return Err(Obstacle::Escape(EscapeKind::Pointer, user));
+                    }
                     (_, ownership) if ownership.is_consume() => lifetime.consumes.push(operand),
                     _ => others.push(operand),
                 }

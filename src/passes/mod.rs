@@ -11,6 +11,7 @@ mod destroy_hoisting;
 mod lifetime_completion;
 mod options;
 mod ownership_elimination;
+mod semantic_arc;
 mod spec;
 mod step_budget;
 mod temp_rvalue;
@@ -37,6 +38,7 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     &copy_propagation::PASS,
     &lifetime_completion::PASS,
     &closure_copy_cleanup::PASS,
+    &semantic_arc::PASS,
 
     // Opaque values
 

@@ -94,11 +94,22 @@ pub struct Aliases<'c, 'a> {
     callees: Callees<'c, 'a>,
     exposures: RefCell<EntityMap<Value, Effects>>,
     constant_globals: OnceCell<Arc<ConstantGlobals>>,
+    trusts_let_fields: bool,
 }
 
 impl<'c, 'a> Aliases<'c, 'a> {
     pub fn new(reader: &'c Reader<'a>) -> Self {
-        Self { callees: Callees::new(reader), exposures: RefCell::default(), constant_globals: OnceCell::new() }
+        Self {
+            callees: Callees::new(reader),
+            exposures: RefCell::default(),
+            constant_globals: OnceCell::new(),
+            trusts_let_fields: false,
+        }
+    }
+
+    /// Whether to take a `let` property as immutable by its declaration. Swift waits for `[immutable]`.
+    pub fn trusting_let_fields(self, trusts_let_fields: bool) -> Self {
+        Self { trusts_let_fields, ..self }
     }
 
     pub fn callees(&self) -> &Callees<'c, 'a> {
@@ -175,8 +186,11 @@ impl<'c, 'a> Aliases<'c, 'a> {
     /// for, and the end of a `load_borrow` or coroutine as what its beginning did.
     pub fn effects(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Effects {
         let mut effects = if location.expires_at(f, inst) { Effects::READ_WRITE } else { Effects::NONE };
-        for operand in f.address_operands(scope_opener(f, inst).unwrap_or(inst)) {
-            let named = self.named_effects(f, operand);
+        let opener = scope_opener(f, inst).unwrap_or(inst);
+        // An access that may modify some address cannot be of one that is immutable.
+        let is_harmless = f.opcode(opener) == Opcode::BeginAccess && self.is_immutable(f, location.path.base);
+        for operand in f.address_operands(opener) {
+            let named = if is_harmless { Effects::READ } else { self.named_effects(f, operand) };
             if named != Effects::NONE && self.may_alias(f, location, f.used_value(operand)) {
                 effects |= named;
             }
@@ -224,7 +238,9 @@ impl<'c, 'a> Aliases<'c, 'a> {
             return base.kind == BaseKind::Argument(Convention::InGuaranteed);
         };
         match base.kind {
-            BaseKind::Field | BaseKind::Tail if f.has_attr(def, Attrs::IMMUTABLE) => {
+            BaseKind::Field | BaseKind::Tail
+                if f.has_attr(def, Attrs::IMMUTABLE) || (self.trusts_let_fields && is_let_field(f, def)) =>
+            {
                 let owner = f.own_parameter(f.object_identity(f.operand(def, 0)));
                 f.has_ownership() || owner.is_some_and(|owner| owner.convention == Convention::Guaranteed)
             }
@@ -250,6 +266,14 @@ impl<'c, 'a> Aliases<'c, 'a> {
         };
         self.constant_globals.get_or_init(|| module.shared(collect))
     }
+}
+
+fn is_let_field(f: &Function<'_>, projection: Inst) -> bool {
+    let fields = f.value_type(f.operand(projection, 0)).and_then(|class| f.type_scope().members(class));
+    f.opcode(projection) == Opcode::RefElementAddr
+        && fields.is_some_and(|fields| {
+            fields.iter().any(|field| field.is_constant && Some(field.name) == f.member_name(projection))
+        })
 }
 
 /// The instruction whose hold on memory `inst` ends.

@@ -31,6 +31,12 @@ impl<'a> Function<'a> {
             || cases().is_some_and(|cases| cases.iter().filter(|case| case.ty.is_some()).count() == 1)
     }
 
+    /// The instructions that may run directly after `inst`.
+    pub fn following(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        let successors = self.successors(self.block_of(inst)).iter().filter(move |_| self.next(inst).is_none());
+        successors.map(|&block| self.first_inst(block)).chain(self.next(inst))
+    }
+
     /// The `end_access` instructions of a `begin_access`.
     pub fn access_ends(&self, begin: Inst) -> impl Iterator<Item = Inst> {
         self.users(self.result(begin)).filter(|&user| self.opcode(user) == Opcode::EndAccess)

@@ -1,5 +1,6 @@
 //! Rewrites that several passes share.
 
+pub mod accesses;
 mod aggregates;
 pub mod dead_code;
 pub mod lifetime_completion;

@@ -15,14 +15,17 @@
 
 mod folding;
 mod placement;
+mod shelter;
 mod storage;
 
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED, TRIVIAL_DESTROYS_MOVED};
-use super::{ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite};
+use super::{
+    ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite, STEP_BUDGET,
+};
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
 use crate::ir::{Attrs, EntitySet, Inst, Opcode, Stage};
-use crate::transform::dead_code;
+use crate::transform::{accesses, dead_code};
 use placement::Plan;
 use storage::Roots;
 
@@ -82,13 +85,35 @@ static ALL_USES: OptionSpec = OptionSpec::flag(
 static CLOSURE_CAPTURES: OptionSpec =
     OptionSpec::flag("closure-captures", false, "Also hoist for storage that a non-escaping closure captures.");
 
+static READ_ACCESSES: OptionSpec = OptionSpec::flag(
+    "read-accesses",
+    false,
+    "Also fold into a copy inside a static read access of the storage, as Swift 6.0 does.",
+);
+
+static UNRELATED_ACCESSES: OptionSpec =
+    OptionSpec::flag("unrelated-accesses", false, "Also fold into a copy inside an access of other storage.");
+
+static OVER_CALLS: OptionSpec =
+    OptionSpec::flag("over-calls", false, "Also hoist over a call that is passed a copy of the same value.");
+
 pub static PASS: PassDef<Bail> = PassDef {
     info: PassInfo {
         name: "destroy-hoisting",
         summary: "Moves destroys of memory up to its last use, and folds them into copies.",
         candidate: "a modify access, stack slot or argument that is destroyed or assigned",
         stages: &[Stage::Ossa],
-        options: &[&BARRIERS, &ACCESS_BARRIERS, &PRESERVE_DEBUG_INFO, &ALL_USES, &CLOSURE_CAPTURES],
+        options: &[
+            &BARRIERS,
+            &ACCESS_BARRIERS,
+            &PRESERVE_DEBUG_INFO,
+            &STEP_BUDGET,
+            &ALL_USES,
+            &CLOSURE_CAPTURES,
+            &READ_ACCESSES,
+            &UNRELATED_ACCESSES,
+            &OVER_CALLS,
+        ],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE, &TRIVIAL_DESTROYS_MOVED],
         ..PassInfo::PLAIN
     },
@@ -103,6 +128,9 @@ struct Planner<'c, 'a> {
     preserves_debug_info: bool,
     knows_all_uses: bool,
     knows_captures: bool,
+    folds_in_reads: bool,
+    folds_in_unrelated_accesses: bool,
+    crosses_calls: bool,
 }
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
@@ -110,18 +138,21 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let options = cx.options();
     let planner = Planner {
         barriers: cx.barriers(),
-        budget: Budget::of(cx.func()),
+        budget: cx.budget(),
         roots,
         preserves_debug_info: options.flag(&PRESERVE_DEBUG_INFO),
         knows_all_uses: options.flag(&ALL_USES),
         knows_captures: options.flag(&CLOSURE_CAPTURES),
+        folds_in_reads: options.flag(&READ_ACCESSES),
+        folds_in_unrelated_accesses: options.flag(&UNRELATED_ACCESSES),
+        crosses_calls: options.flag(&OVER_CALLS),
     };
     let mut counted = EntitySet::new();
     for root in planner.roots.in_order() {
         let f = cx.func();
         // Folding inside an access may have left the storage around it with no destroy.
         let Some((candidate, storage)) = planner.storage(f, root) else { continue };
-        let plan = storage.and_then(|storage| planner.plan(f, &storage));
+        let plan = storage.and_then(|storage| planner.plan(f, storage));
         cx.attempt(candidate, plan, |edit, plan| rewrite(edit, plan, &mut counted));
     }
 }
@@ -135,7 +166,7 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan, counted: &mut EntitySet<Inst>
         edit.count(&DESTROYS_MOVED, moved);
         edit.count(&DESTROY_DISTANCE, plan.distance as i64);
     }
-    for &copy in &plan.takes {
+    for &copy in &plan.folding.copies {
         edit.change_attrs(copy, Attrs::COPY, Attrs::TAKE);
     }
     for placed in &plan.destroys {
@@ -144,11 +175,16 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan, counted: &mut EntitySet<Inst>
             counted.insert(destroy);
         }
     }
-    for &inst in plan.origins.iter().chain(&plan.dead_debug_values) {
+    for &inst in plan.origins.iter().chain(&plan.folding.debug_values) {
         match edit.opcode(inst) {
             Opcode::Store | Opcode::CopyAddr => edit.change_attrs(inst, Attrs::ASSIGN, Attrs::INIT),
             _ if edit.operand(inst, 0) == plan.root => edit.erase(inst),
             _ => dead_code::erase_with_operands(edit, inst),
+        }
+    }
+    for &access in &plan.folding.read_accesses {
+        if !edit.is_erased(access) {
+            accesses::remove_access(edit, access);
         }
     }
 }

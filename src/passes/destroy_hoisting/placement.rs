@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::folding::Folding;
 use super::storage::Storage;
 use super::{Bail, Planner};
 use crate::analysis::budget::Exhausted;
@@ -25,14 +26,18 @@ pub struct Plan {
     pub moved: SmallVec<[Inst; 4]>,
     pub distance: usize,
     pub destroys: SmallVec<[Placed; 4]>,
-    /// The copies that become takes.
-    pub takes: SmallVec<[Inst; 2]>,
-    pub dead_debug_values: SmallVec<[Inst; 2]>,
+    /// With every debug use that a destroy crosses.
+    pub folding: Folding,
 }
 
 impl<'a> Planner<'_, 'a> {
-    pub(super) fn plan(&self, f: &Function<'a>, storage: &Storage) -> Result<Plan, Refusal<Bail>> {
-        let over_budget = |Exhausted| Refusal { why: Bail::OverBudget, at: storage.origins[0] };
+    pub(super) fn plan(&self, f: &Function<'a>, mut storage: Storage) -> Result<Plan, Refusal<Bail>> {
+        let first = storage.origins[0];
+        let over_budget = |Exhausted| Refusal { why: Bail::OverBudget, at: first };
+        if self.crosses_calls && storage.respects_barriers {
+            storage.sheltered = self.sheltered(f, &storage).map_err(over_budget)?;
+        }
+        let storage = &storage;
         let is_barrier = |inst| !self.stops_destroy(f, storage, inst).is_no();
         // An assignment that is a barrier may read what its old value keeps alive.
         let is_free =
@@ -41,10 +46,10 @@ impl<'a> Planner<'_, 'a> {
         let reach = Reachability::backward(f, &origins, f.def_block(storage.root), &self.budget, is_barrier)
             .map_err(over_budget)?;
 
-        let (mut folded, mut refusal, mut stops) = (SmallVec::<[Inst; 4]>::new(), None, EntityMap::new());
+        let (mut folding, mut refusal, mut stops) = (Folding::default(), None, EntityMap::new());
         for &stop in &reach.stops {
             match self.fold(f, storage, stop) {
-                Ok(changed) => folded.extend(changed),
+                Ok(more) => folding.append(more),
                 Err(why) => {
                     refusal = refusal.filter(|known: &Refusal<Bail>| known.why != Bail::AtLastUse).or(Some(why));
                     stops.insert(self.settle(f, storage, stop).map_err(over_budget)?, stop);
@@ -53,21 +58,19 @@ impl<'a> Planner<'_, 'a> {
         }
         let joins = self.merge_at_joins(f, storage, &mut stops).map_err(over_budget)?;
 
-        let (dead_debug_values, takes) = folded.into_iter().partition(|&inst| f.opcode(inst) == Opcode::DebugValue);
         let mut plan = Plan {
             root: storage.root,
             origins: origins.into_iter().filter(|&origin| !stops.contains_key(origin)).collect(),
             moved: SmallVec::new(),
             distance: 0,
             destroys: SmallVec::new(),
-            takes,
-            dead_debug_values,
+            folding,
         };
         if !storage.debug_values.is_empty() {
-            plan.dead_debug_values.extend(reach.crossed(f).filter(|&inst| storage.debug_values.contains(inst)));
+            plan.folding.debug_values.extend(reach.crossed(f).filter(|&inst| storage.debug_values.contains(inst)));
         }
-        if plan.origins.is_empty() && plan.dead_debug_values.is_empty() {
-            return Err(refusal.unwrap_or(Refusal { why: Bail::DeinitBarrier, at: storage.origins[0] }));
+        if plan.origins.is_empty() && plan.folding.debug_values.is_empty() {
+            return Err(refusal.unwrap_or(Refusal { why: Bail::DeinitBarrier, at: first }));
         }
         measure(f, storage, &reach, &stops, &joins, &mut plan);
         Ok(plan)
@@ -79,7 +82,11 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn deinit_barrier(&self, f: &Function<'a>, storage: &Storage, inst: Inst) -> Truth {
-        if storage.respects_barriers { self.barriers.is_barrier(f, inst) } else { Truth::No }
+        if storage.respects_barriers && !storage.sheltered.contains(inst) {
+            self.barriers.is_barrier(f, inst)
+        } else {
+            Truth::No
+        }
     }
 
     /// The instruction that a destroy at `stop` goes before, once the destroys that will overtake it have.

@@ -78,6 +78,8 @@ pub struct Storage {
     /// Those that are deleted if a destroy crosses them.
     pub debug_values: EntitySet<Inst>,
     pub respects_barriers: bool,
+    /// The barriers that it need not respect all the same.
+    pub sheltered: EntitySet<Inst>,
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -129,7 +131,14 @@ impl<'a> Planner<'_, 'a> {
         }
         let users = f.def_inst(root).into_iter().collect();
         let respects_barriers = self.respects_barriers(f, root);
-        let mut storage = Storage { root, origins, users, debug_values: EntitySet::new(), respects_barriers };
+        let mut storage = Storage {
+            root,
+            origins,
+            users,
+            debug_values: EntitySet::new(),
+            respects_barriers,
+            sheltered: EntitySet::new(),
+        };
         for &projection in &uses.projections {
             if f.opcode(projection) == Opcode::StoreBorrow
                 || f.address_operands(projection).any(|operand| f.address_effects(operand) != Effects::NONE)

@@ -34,9 +34,7 @@ impl<'a> Planner<'_, 'a> {
         if is_variable && self.preserves_debug_info {
             return refuse(Bail::DebugVariable);
         }
-        if !f.can_be_operand(copy.source) && !f.can_be_operand(copy.target) {
-            return refuse(Bail::UnknownType);
-        }
+
         let base = f.access_base(copy.source);
         let is_source_lexical = || match base.kind {
             BaseKind::Stack => self.barriers.bind(|| is_lexical(f, base.address)),
@@ -79,9 +77,7 @@ impl<'a> Planner<'_, 'a> {
             if !self.barriers.is_barrier(f, inst).is_no() {
                 return Err(Refusal { why: Bail::DeinitBarrier, at: inst });
             }
-            let successors = f.successors(f.block_of(inst)).iter().filter(|_| f.next(inst).is_none());
-            let following = successors.map(|&block| f.first_inst(block)).chain(f.next(inst));
-            after_write.extend(following.filter(|&next| whole.is_within(f, next)));
+            after_write.extend(f.following(inst).filter(|&next| whole.is_within(f, next)));
         }
         Ok(())
     }
@@ -98,7 +94,9 @@ impl<'a> Planner<'_, 'a> {
         let whole = uses.whole_range(f, copy);
         let blocked = match self.check_source(f, copy, uses, source, &whole) {
             Ok(access) => return Ok((whole, access, None)),
-            Err(refusal) if !f.has_ownership() || uses.is_consumed_in_parts => return Err(refusal),
+            Err(refusal) if !f.has_ownership() || !f.can_be_operand(copy.source) || uses.is_consumed_in_parts => {
+                return Err(refusal);
+            }
             Err(refusal) => refusal.at,
         };
         let refuse = |why| Refusal { why, at: blocked };

@@ -14,6 +14,8 @@
 //! Swift destroys a source that was taken right after the last read. Here the destroys stay where
 //! they are if they can, and otherwise never cross a deinit barrier.
 
+mod aggregates;
+mod destination;
 mod lifetime;
 mod source;
 mod uses;
@@ -21,12 +23,15 @@ mod uses;
 use smallvec::SmallVec;
 
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
-use super::{ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal, Rewrite};
+use super::{
+    ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal, Rewrite,
+    STEP_BUDGET,
+};
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
-use crate::ir::{Attrs, Function, Inst, Opcode, Stage, Value};
-use crate::transform::dead_code;
+use crate::ir::{Attrs, Function, Inst, MemoryUse, Opcode, Point, Stage, Value};
+use crate::transform::{accesses, dead_code};
 use lifetime::HoistedDestroys;
 use source::AccessChange;
 use uses::TempUses;
@@ -67,8 +72,16 @@ crate::bailouts! {
         DeinitBarrier = "deinit-barrier",
         /// A value that may be noncopyable would be destroyed earlier.
         NoncopyableDestroy = "noncopyable-destroy",
-        /// The typed dialect needs the source's type, which the dump does not reveal.
-        UnknownType = "unknown-type" (missing),
+        /// A tuple or struct is used, or must be destroyed, as a whole.
+        UsedAsWhole = "used-as-whole",
+        /// The destination may be read or written while the temporary is in use.
+        DestinationUsed = "destination-used",
+        /// The destination's address is computed after the temporary's first use.
+        DestinationNotAvailable = "destination-not-available",
+        /// Some path uses or frees the temporary without moving it to the destination.
+        TempOutlivesMove = "temp-outlives-move",
+        /// The dump does not reveal the fields of a tuple or struct.
+        UnknownLayout = "unknown-layout" (missing),
         /// The function's step budget has run out.
         OverBudget = "over-budget",
     }
@@ -83,13 +96,42 @@ static ALL_USES: OptionSpec = OptionSpec::flag(
     "Also remove temporaries that are switched on, cast, depended on, taken in parts, or moved into and consumed.",
 );
 
+static STATIC_ACCESSES: OptionSpec = OptionSpec::flag(
+    "static-accesses",
+    false,
+    "Remove the markers of a static read access of the source, rather than extend it.",
+);
+
+static CONSTANT_FIELDS: OptionSpec =
+    OptionSpec::flag("constant-fields", false, "Rely on no call changing a `let` property of a class instance.");
+
+static AGGREGATES: OptionSpec =
+    OptionSpec::flag("aggregates", false, "Also remove temporaries that are fields of a tuple or struct.");
+
+static INTO_DESTINATION: OptionSpec = OptionSpec::flag(
+    "into-destination",
+    false,
+    "Also remove temporaries that are moved into their destination afterwards.",
+);
+
 pub static PASS: PassDef<Bail> = PassDef {
     info: PassInfo {
         name: "temp-rvalue",
         summary: "Removes temporaries that only hold a copy of memory that does not change.",
-        candidate: "a `copy_addr`, or a `load` and `store`, that initializes a stack slot",
+        candidate: "a `copy_addr`, or a `load` and `store`, that initializes a stack slot; with options, also one that empties a slot, or a slot copied into by fields",
         stages: &[Stage::Ossa, Stage::Lowered],
-        options: &[&BARRIERS, &ACCESS_BARRIERS, &PRESERVE_DEBUG_INFO, &ACROSS_BLOCKS, &ALL_USES],
+        options: &[
+            &BARRIERS,
+            &ACCESS_BARRIERS,
+            &PRESERVE_DEBUG_INFO,
+            &STEP_BUDGET,
+            &ACROSS_BLOCKS,
+            &ALL_USES,
+            &STATIC_ACCESSES,
+            &CONSTANT_FIELDS,
+            &AGGREGATES,
+            &INTO_DESTINATION,
+        ],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
         ..PassInfo::PLAIN
     },
@@ -121,7 +163,7 @@ impl Transfer {
     }
 
     fn initializes(self, f: &Function<'_>) -> bool {
-        f.memory_use(f.operand_use(self.write, 1)) == crate::ir::MemoryUse::Init
+        f.memory_use(f.operand_use(self.write, 1)) == MemoryUse::Init
     }
 
     fn erase(self, edit: &mut Rewrite<'_, '_>) {
@@ -140,6 +182,7 @@ struct Planner<'c, 'a> {
     preserves_debug_info: bool,
     crosses_blocks: bool,
     knows_all_uses: bool,
+    removes_static_accesses: bool,
 }
 
 struct Plan {
@@ -156,27 +199,53 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         return;
     }
     let planner = Planner {
-        aliases: Aliases::new(cx.reader()),
+        aliases: Aliases::new(cx.reader()).trusting_let_fields(options.flag(&CONSTANT_FIELDS)),
         barriers: cx.barriers(),
-        budget: Budget::of(f),
+        budget: cx.budget(),
         preserves_debug_info: options.flag(&PRESERVE_DEBUG_INFO),
         crosses_blocks: options.flag(&ACROSS_BLOCKS),
         knows_all_uses: options.flag(&ALL_USES),
+        removes_static_accesses: options.flag(&STATIC_ACCESSES),
     };
-    for write in f.find_all(&[Opcode::CopyAddr, Opcode::Store]) {
+    if options.flag(&AGGREGATES) {
+        for slot in f.find_all(&[Opcode::AllocStack]) {
+            if aggregates::is_built_from_copies(cx.func(), slot) {
+                let plan = planner.plan_split(cx.func(), slot);
+                cx.attempt(slot, plan, |edit, aggregate| aggregates::split(edit, slot, &aggregate));
+            }
+        }
+    }
+    for_each_transfer(cx, |cx, copy| {
         let f = cx.func();
-        let Some(copy) =
-            Some(write).filter(|&write| !f.is_erased(write)).and_then(|write| Transfer::ending_at(f, write))
-        else {
-            continue;
-        };
-        if copy.initializes(f) && copy.source != copy.target && f.defined_by(copy.target, Opcode::AllocStack).is_some()
-        {
-            let plan = planner.plan(f, copy);
-            cx.attempt(write, plan, |edit, plan| {
+        if copy.initializes(f) && f.defined_by(copy.target, Opcode::AllocStack).is_some() {
+            cx.attempt(copy.write, planner.plan(f, copy), |edit, plan| {
                 planner.aliases.forget(edit, copy.source);
                 rewrite(edit, plan);
             });
+        }
+    });
+    if options.flag(&INTO_DESTINATION) {
+        for_each_transfer(cx, |cx, transfer| {
+            let f = cx.func();
+            let empties = |_: &Inst| transfer.takes(f) || f.value_facts(transfer.source).trivial.is_yes();
+            if let Some(slot) = f.defined_by(transfer.source, Opcode::AllocStack).filter(empties) {
+                cx.attempt(transfer.write, planner.plan_destination(f, transfer, slot), |edit, plan| {
+                    planner.aliases.forget(edit, transfer.target);
+                    destination::rewrite(edit, plan);
+                });
+            }
+        });
+    }
+}
+
+fn for_each_transfer<'c, 'a>(
+    cx: &mut PassCx<'c, 'a, Bail>,
+    mut visit: impl FnMut(&mut PassCx<'c, 'a, Bail>, Transfer),
+) {
+    for write in cx.func().find_all(&[Opcode::CopyAddr, Opcode::Store]) {
+        let transfer = if cx.func().is_erased(write) { None } else { Transfer::ending_at(cx.func(), write) };
+        if let Some(transfer) = transfer.filter(|transfer| transfer.source != transfer.target) {
+            visit(cx, transfer);
         }
     }
 }
@@ -186,14 +255,14 @@ impl<'a> Planner<'_, 'a> {
         let uses = self.sort_uses(f, copy)?;
         self.check_variable(f, copy)?;
         let source = Location::new(f, copy.source);
-        let mut range = uses.read_range(f, copy);
-        let mut access = self.check_source(f, copy, &uses, &source, &range)?;
-        let mut hoisted = None;
-        if copy.takes(f) {
-            (range, access, hoisted) = self.place_destroys(f, copy, &uses, &source)?;
+        let reads = uses.read_range(f, copy);
+        let access = self.check_source(f, copy, &uses, &source, &reads)?;
+        let (range, access, hoisted) = if copy.takes(f) {
+            self.place_destroys(f, copy, &uses, &source)?
         } else {
-            self.check_shorter_lifetime(f, copy, &uses, &source, &range)?;
-        }
+            self.check_shorter_lifetime(f, copy, &uses, &source, &reads)?;
+            (reads, access, None)
+        };
         let dead_debug_values = uses.debug_values.iter().copied().filter(|&inst| !range.is_within(f, inst)).collect();
         Ok(Plan { copy, uses, access, hoisted, dead_debug_values })
     }
@@ -213,9 +282,7 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { copy, uses, access, hoisted, dead_
             edit.at(point).located_like(uses.destroys[0]).destroy_addr(copy.source);
         }
     }
-    if let AccessChange::Extend { end, past } = access {
-        edit.move_to(end, crate::ir::Point::After(past));
-    }
+
     let destroys = uses.destroys.iter().filter(|_| !keeps_destroys);
     destroys.chain(&uses.deallocs).chain(&dead_debug_values).for_each(|&inst| edit.erase(inst));
     if !takes_source {
@@ -229,5 +296,8 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { copy, uses, access, hoisted, dead_
             edit.erase(reader);
         }
     }
-    dead_code::erase_dead_definitions(edit, [copy.source]);
+    match access {
+        AccessChange::Extend { end, past } => edit.move_to(end, Point::After(past)),
+        AccessChange::Remove(begins) => begins.into_iter().for_each(|begin| accesses::remove_access(edit, begin)),
+    }
 }

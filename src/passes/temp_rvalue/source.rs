@@ -1,18 +1,30 @@
 //! Checks that the source of a copy stays as it is, and accessible, wherever it would now be used.
+//!
+//! Two options go past Swift. `static-accesses` is sound because the markers of a static access only
+//! record a check that has passed, and beyond its end the source is not assumed to stay unchanged.
+//! `constant-fields` is sound because a `let` property is written once, before anything reads it,
+//! and the end of the borrow of its instance still counts as a change.
+
+use smallvec::SmallVec;
 
 use super::uses::TempUses;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::alias::Location;
+use crate::analysis::effects::Effects;
 use crate::analysis::liveness::Liveness;
 use crate::ir::{Attrs, Function, Inst, Opcode};
 use crate::passes::Refusal;
+use crate::transform::accesses::is_static_read;
 use crate::types::Truth;
 
 /// What must happen to the access that the source is derived from.
-#[derive(Clone, Copy)]
 pub enum AccessChange {
-    None,
-    Extend { end: Inst, past: Inst },
+    Extend {
+        end: Inst,
+        past: Inst,
+    },
+    /// The `begin_access` instructions that go, if any.
+    Remove(SmallVec<[Inst; 1]>),
 }
 
 /// The instructions within `range`, which starts after `def`, block by block.
@@ -23,11 +35,11 @@ pub fn insts_within<'f>(f: &'f Function<'_>, range: &'f Liveness, def: Inst) -> 
     })
 }
 
-/// Passes if the answer to "may `at` write the source?" is no.
-pub fn require_unwritten(writes: Truth, at: Inst) -> Result<(), Refusal<Bail>> {
-    match writes {
+/// Refuses with `why` unless it is known that `at` does not touch what matters.
+pub fn require_untouched(touches: Truth, why: Bail, at: Inst) -> Result<(), Refusal<Bail>> {
+    match touches {
         Truth::No => Ok(()),
-        Truth::Yes => Err(Refusal { why: Bail::SourceModified, at }),
+        Truth::Yes => Err(Refusal { why, at }),
         Truth::Unknown => Err(Refusal { why: Bail::UnknownCallee, at }),
     }
 }
@@ -44,21 +56,28 @@ impl<'a> Planner<'_, 'a> {
         if source.path.base.address == copy.target {
             return Err(Refusal { why: Bail::TempModified, at: copy.write });
         }
-        if source.is_constant() && source.path.base.address == copy.source {
-            return Ok(AccessChange::None);
-        }
-        let mut access_end = None;
-        for inst in insts_within(f, range, copy.read).filter(|&inst| inst != copy.write) {
+        let own_accesses: SmallVec<[Inst; 1]> = f.enclosing_accesses(copy.source).collect();
+        let (mut left, mut last_end) = (SmallVec::<[Inst; 1]>::new(), None);
+        let needs_check = !source.is_constant() || !own_accesses.is_empty();
+        for inst in insts_within(f, range, copy.read).take_while(|_| needs_check).filter(|&inst| inst != copy.write) {
             self.spend(1, inst)?;
             self.check_inst(f, copy, uses, source, range, inst)?;
-            let ends_own = |access| f.operand(inst, 0) == f.result(access);
-            if f.opcode(inst) == Opcode::EndAccess && f.enclosing_accesses(copy.source).any(ends_own) {
-                if access_end.replace(inst).is_some() {
+            let ended = (f.opcode(inst) == Opcode::EndAccess).then(|| f.def_inst(f.operand(inst, 0))).flatten();
+            match ended.filter(|begin| own_accesses.contains(begin)) {
+                Some(begin) if self.removes_static_accesses && is_static_read(f, begin) => {
+                    left.extend((!left.contains(&begin)).then_some(begin));
+                }
+                Some(_) if last_end.replace(inst).is_some() => {
                     return Err(Refusal { why: Bail::AccessNotExtendable, at: inst });
                 }
+                _ => {}
             }
         }
-        access_end.map_or(Ok(AccessChange::None), |end| self.extend_access(f, end, range))
+        match last_end {
+            None => Ok(AccessChange::Remove(left)),
+            Some(end) if left.is_empty() => self.extend_access(f, end, range),
+            Some(at) => Err(Refusal { why: Bail::AccessNotExtendable, at }),
+        }
     }
 
     fn check_inst(
@@ -73,7 +92,9 @@ impl<'a> Planner<'_, 'a> {
         let is_last = || !range.is_live_after(f, inst);
         match f.opcode(inst) {
             Opcode::DestroyAddr if uses.destroys.contains(&inst) && is_last() => Ok(()),
-            _ if !uses.is_reader(inst) => require_unwritten(self.aliases.may_write(f, inst, source), inst),
+            _ if !uses.is_reader(inst) => {
+                require_untouched(self.aliases.may_write(f, inst, source), Bail::SourceModified, inst)
+            }
             Opcode::EndBorrow => Ok(()),
             // A copy reads before it writes. A callee may do either first.
             Opcode::CopyAddr if is_last() => {
@@ -83,15 +104,26 @@ impl<'a> Planner<'_, 'a> {
                 }
             }
             _ => {
-                // Even a callee that only reads an `@inout` argument may assume that no other aliases it.
-                let conflicts = |operand| {
-                    f.address_effects(operand).writes.is_yes()
-                        && self.aliases.may_alias(f, source, f.used_value(operand))
-                };
-                let is_passed_twice = !source.is_constant() && f.address_operands(inst).any(conflicts);
-                require_unwritten(Truth::from(is_passed_twice).or(self.aliases.may_write(f, inst, source)), inst)
+                let is_passed =
+                    self.is_passed_to(f, inst, source, |effects| effects.writes.is_yes() && !source.is_constant());
+                require_untouched(is_passed.or(self.aliases.may_write(f, inst, source)), Bail::SourceModified, inst)
             }
         }
+    }
+
+    /// Whether `inst` is a call that gets `location` by a convention whose effects conflict. Whatever
+    /// the callee really does, it may assume that such an argument aliases no other.
+    pub(super) fn is_passed_to(
+        &self,
+        f: &Function<'a>,
+        inst: Inst,
+        location: &Location<'a>,
+        conflicts: impl Fn(Effects) -> bool,
+    ) -> Truth {
+        let is_conflicting = |operand| {
+            conflicts(f.address_effects(operand)) && self.aliases.may_alias(f, location, f.used_value(operand))
+        };
+        (f.opcode(inst).is_apply() && f.address_operands(inst).any(is_conflicting)).into()
     }
 
     /// Moves `end` past the last use, which must follow in its block with no other access between.

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod arguments;
+mod dump;
 mod exit;
 mod merge;
 mod opt;
@@ -34,6 +35,7 @@ enum Command {
     Opt(opt::Opt),
     Merge(merge::Merge),
     Passes(passes::Passes),
+    Dump(dump::Dump),
 }
 
 impl Command {
@@ -43,6 +45,7 @@ impl Command {
             Self::Merge(command) => command.execute(),
             Self::Opt(command) => command.execute(registry),
             Self::Passes(command) => command.execute(registry),
+            Self::Dump(command) => command.execute(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod discover;
+pub mod dump;
 mod output;
 mod package;
 mod schedule;

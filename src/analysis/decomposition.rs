@@ -46,6 +46,7 @@ pub fn decompose<'a>(f: &Function<'a>, ty: Ty) -> Result<Aggregate<'a>, Indivisi
 /// Whether `ty` itself is a struct or enum with a deinit, whatever its members have.
 pub fn has_own_deinit(f: &Function<'_>, ty: Ty) -> Truth {
     match (f.type_scope().declaration(ty), f.types().shape(ty)) {
+        _ if IS_RULE_OFF.get() => Truth::No,
         (Some(decl), _) => (decl.kind != DeclKind::Class && decl.flags.contains(DeclFlags::HAS_DEINIT)).into(),
         (None, Shape::Tuple(_) | Shape::Named { name: "Optional", .. }) => Truth::No,
         (None, _) if f.facts(ty).contains_deinit.is_no() => Truth::No,
@@ -139,4 +140,56 @@ impl<'a> Aggregate<'a> {
             _ => None,
         }
     }
+}
+
+/// Passes that would multiply an instruction by the fields of its type stop above this many.
+pub const MAX_LEAVES: usize = 6;
+/// The most types that one walk over a type looks at.
+const MAX_TYPE_STEPS: usize = 256;
+
+/// Whether `ty` has at most [`MAX_LEAVES`] scalar fields at any depth. An enum counts as its
+/// largest payload, and a type whose fields are not known as one.
+pub fn is_small(f: &Function<'_>, ty: Ty) -> bool {
+    let mut steps = MAX_TYPE_STEPS;
+    leaf_count(f, ty.object(), &mut steps) <= MAX_LEAVES
+}
+
+fn leaf_count(f: &Function<'_>, ty: Ty, steps: &mut usize) -> usize {
+    // Only a huge type, or one that contains itself in bad input, runs out of steps.
+    let Some(remaining) = steps.checked_sub(1) else { return MAX_LEAVES + 1 };
+    *steps = remaining;
+    let scope = f.type_scope();
+    let count = match scope.component_types(ty) {
+        Some(parts) => parts.into_iter().map(|part| leaf_count(f, part, steps)).sum(),
+        None if scope.declaration(ty).is_some_and(|decl| decl.kind == DeclKind::Class) => 1,
+        None => {
+            let payloads = scope.members(ty).unwrap_or(&[]).iter().filter_map(|case| case.ty);
+            payloads.map(|payload| leaf_count(f, payload, steps)).max().unwrap_or(0)
+        }
+    };
+    count.max(1)
+}
+
+/// Whether `f` may have to treat `ty` as address-only although its fields are loadable. Under
+/// library evolution, which a dump does not show, inlinable code sees only frozen layouts.
+pub fn may_be_resilient(f: &Function<'_>, ty: Ty) -> bool {
+    if !f.header().is_serialized() {
+        return false;
+    }
+    let scope = f.type_scope();
+    let (mut pending, mut seen) = (SmallVec::<[Ty; 8]>::from_slice(&[ty.object()]), SmallVec::<[Ty; 8]>::new());
+    while let Some(ty) = pending.pop() {
+        match scope.declaration(ty) {
+            _ if seen.contains(&ty) => continue,
+            _ if seen.len() == MAX_TYPE_STEPS => return true,
+            Some(decl) if !matches!(decl.kind, DeclKind::Struct | DeclKind::Enum) => continue,
+            Some(decl) if !decl.flags.contains(DeclFlags::FROZEN) => return true,
+            _ => seen.push(ty),
+        }
+        match scope.members(ty) {
+            Some(members) => pending.extend(members.iter().filter_map(|member| member.ty)),
+            None => pending.extend(scope.component_types(ty).into_iter().flatten()),
+        }
+    }
+    false
 }

@@ -14,4 +14,5 @@ pub mod lexical;
 pub mod liveness;
 pub mod movement;
 pub mod on_stack;
+pub mod places;
 pub mod reachability;

@@ -7,12 +7,17 @@ mod closure_copy_cleanup;
 mod context;
 mod copy_propagation;
 pub mod counters;
+mod dead_stores;
+mod deinit_devirtualization;
 mod destroy_hoisting;
 mod lifetime_completion;
+mod mem2reg;
 mod options;
 mod ownership_elimination;
+mod redundant_loads;
 mod semantic_arc;
 mod spec;
+mod sroa;
 mod step_budget;
 mod temp_rvalue;
 
@@ -43,6 +48,11 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     // Opaque values
 
     // Memory
+    &sroa::PASS,
+    &mem2reg::PASS,
+    &redundant_loads::PASS,
+    &dead_stores::PASS,
+    &deinit_devirtualization::PASS,
 
     // Retains and releases
     &ownership_elimination::PASS,

@@ -3,7 +3,10 @@
 pub mod accesses;
 mod aggregates;
 pub mod dead_code;
+pub mod debug_variables;
+mod forwarding;
 pub mod lifetime_completion;
+pub mod memberwise;
 pub mod owned_lifetime;
 pub mod reference_counts;
 pub mod specialization;

@@ -147,11 +147,16 @@ impl<'p, D: Copy + PartialEq> Phis<'p, D> {
         Self { placement, ty, arguments }
     }
 
+    /// The phi of a block that needs one.
+    pub fn at(&self, block: Block) -> Value {
+        *self.arguments.get(block).expect("the block has no phi")
+    }
+
     /// The value that `source` stands for.
     pub fn value(&self, edit: &mut Editor<'_, '_>, source: Source<D>, value_of: impl Fn(D) -> Value) -> Value {
         match source {
             Source::Definition(defined) => value_of(defined),
-            Source::Phi(block) => *self.arguments.get(block).expect("every phi has an argument"),
+            Source::Phi(block) => self.at(block),
             Source::Undefined => edit.undef(self.ty),
         }
     }

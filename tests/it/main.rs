@@ -3,3 +3,4 @@
 mod support;
 
 mod pass_fixtures;
+mod value_deinits;

@@ -1,0 +1,116 @@
+//! Promotes stack slots that are only loaded and stored to SSA values.
+//!
+//! ```sil
+//!   %slot = alloc_stack [lexical] $C
+//!   cond_br %flag, bb1, bb2                 cond_br %flag, bb1, bb2
+//! bb1:                                    bb1:
+//!   store %a to [init] %slot                %0 = move_value [lexical] %a
+//!   br bb3                                  br bb3(%0)
+//! bb2:                                    bb2:
+//!   store %b to [init] %slot                %1 = move_value [lexical] %b
+//!   br bb3                                  br bb3(%1)
+//! bb3:                                    bb3(%phi : @owned $C):
+//!   %value = load [copy] %slot              %value = copy_value %phi
+//!   destroy_addr %slot                      destroy_value %phi
+//!   dealloc_stack %slot
+//! ```
+//!
+//! A slot is written whole, and may be read whole or through projections. The lifetimes of its
+//! values are then made canonical. Unlike Swift's, the
+//! pass makes only phis that are used, and leaves values unended on paths that trap, as the slot was.
+
+mod plan;
+mod promote;
+
+use cranelift_entity::EntityRef;
+
+use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
+use super::{ACCESS_BARRIERS, BARRIERS, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite, STEP_BUDGET};
+use crate::ir::{EntitySet, Inst, Opcode, Stage, Value};
+use crate::transform::owned_lifetime::{self, Settings};
+
+pub static PASS: PassDef<Bail> = PassDef {
+    info: PassInfo {
+        name: "mem2reg",
+        summary: "Promotes stack slots that are only loaded and stored to SSA values.",
+        candidate: "an `alloc_stack`",
+        stages: &[Stage::Ossa, Stage::Lowered],
+        options: &[&STEP_BUDGET, &BARRIERS, &ACCESS_BARRIERS, &PRESERVE_DEBUG_INFO],
+        counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
+        ..PassInfo::PLAIN
+    },
+    run,
+};
+
+crate::bailouts! {
+    pub enum Bail {
+        /// The slot has a use other than a load, a store, a destroy or a projection.
+        AddressEscapes = "address-escapes",
+        /// A part of the slot is written, taken, borrowed or destroyed.
+        PartialAccess = "partial-access",
+        /// The type is not loadable.
+        AddressOnly = "address-only",
+        /// Only a flag tells at run time whether the slot holds a value that must be destroyed.
+        DynamicLifetime = "dynamic-lifetime",
+        /// A borrow of the slot goes on in a phi.
+        Reborrowed = "reborrowed",
+        /// The function has used up its steps.
+        OverBudget = "over-budget",
+        /// The dump does not reveal whether the type is loadable or trivial.
+        UnknownLayout = "unknown-layout" (missing),
+    }
+}
+
+fn run(cx: &mut PassCx<'_, '_, Bail>) {
+    let allocs = cx.func().find_all(&[Opcode::AllocStack]);
+    if allocs.is_empty() {
+        return;
+    }
+    let (budget, mut settings, mut remade) = (cx.budget(), None, EntitySet::new());
+    // Later slots tend to be nested in earlier ones, and to be filled from them.
+    for alloc in allocs.into_iter().rev() {
+        let plan = plan::plan(cx.func(), alloc, &budget);
+        if plan.as_ref().is_ok_and(|plan| plan.is_owned) && settings.is_none() {
+            settings = Some(lifetime_settings(cx));
+        }
+        cx.attempt(alloc, plan, |edit, plan| {
+            let held = promote::promote(edit, &plan);
+            if let Some(settings) = &settings {
+                canonicalize(edit, &held, settings, &mut remade);
+            }
+        });
+    }
+}
+
+fn lifetime_settings<'c, 'a>(cx: &PassCx<'c, 'a, Bail>) -> Settings<'c, 'a> {
+    Settings {
+        barriers: cx.barriers(),
+        budget: cx.budget(),
+        has_dead_ends: cx.func().has_dead_ends(),
+        keeps_debug_values: cx.options().flag(&PRESERVE_DEBUG_INFO),
+        keeps_lifetimes: false,
+        follows_boxes: false,
+        // A load through a cast becomes a bitwise cast, which needs its operand alive.
+        respects_bitwise_escapes: true,
+    }
+}
+
+/// Removes the copies that the slot's values no longer need. `remade` are the instructions that
+/// earlier calls made: a destroy among them has been counted as moved already.
+fn canonicalize<'a>(
+    edit: &mut Rewrite<'_, 'a>,
+    held: &[Value],
+    settings: &Settings<'_, 'a>,
+    remade: &mut EntitySet<Inst>,
+) {
+    let roots: EntitySet<Value> = held.iter().map(|&value| owned_lifetime::copied_root(edit, value)).collect();
+    for root in roots.iter() {
+        let Ok(plan) = owned_lifetime::plan(edit, root, settings) else { continue };
+        let first_new = edit.inst_capacity();
+        plan.apply(edit);
+        let moved = plan.movement.destroys.iter().filter(|&&destroy| !remade.contains(destroy));
+        edit.count(&DESTROYS_MOVED, moved.count() as i64);
+        edit.count(&DESTROY_DISTANCE, plan.movement.distance as i64);
+        remade.extend((first_new..edit.inst_capacity()).map(Inst::new));
+    }
+}

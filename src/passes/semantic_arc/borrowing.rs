@@ -54,9 +54,11 @@ impl<'a> Planner<'_, 'a> {
                 (_, Ownership::Owned) => {
                     self.require_outliving(f, source, &span)?;
                     let forwards = |&end: &Inst| matches!(f.opcode(end).info().role(0), Role::Forward);
-                    let forwarded = || self.lifetimes.ends(f, source).iter().map(|(_, &end)| end).find(forwards);
+                    let ends = self.lifetimes.ends(f, source);
+                    self.spend(ends.len(), root)?;
+                    let is_forwarded = ends.iter().any(|(_, end)| forwards(end));
                     match (range.is_only_destroyed(), self.on.borrow_owned) {
-                        (true, is_on) if is_on || forwarded().is_none() => return Ok(Plan::Dissolve(range.destroys)),
+                        (true, is_on) if is_on || !is_forwarded => return Ok(Plan::Dissolve(range.destroys)),
                         (_, false) => return refuse(Bail::ForwardedOwned, root),
                         _ => {}
                     }

@@ -26,6 +26,7 @@ pub struct Location<'a> {
     access: Option<Inst>,
     access_range: OnceCell<Liveness>,
     keeper: OnceCell<Keeper>,
+    exposure: Option<Effects>,
 }
 
 /// What keeps the memory of a location in existence.
@@ -40,7 +41,13 @@ enum Keeper {
 impl<'a> Location<'a> {
     pub fn new(f: &Function<'a>, address: Value) -> Self {
         let access = f.enclosing_accesses(address).next().filter(|&access| !f.has_attr(access, Attrs::UNSAFE));
-        Self { address, path: f.access_path(address), access, access_range: OnceCell::new(), keeper: OnceCell::new() }
+        let path = f.access_path(address);
+        Self { address, path, access, access_range: OnceCell::new(), keeper: OnceCell::new(), exposure: None }
+    }
+
+    /// For queries on a stretch of code in which its unique base is exposed to no more than `exposure`.
+    pub fn exposed_to(self, exposure: Effects) -> Self {
+        Self { exposure: Some(exposure), ..self }
     }
 
     /// Whether it holds one value for the whole function.
@@ -221,7 +228,8 @@ impl<'c, 'a> Aliases<'c, 'a> {
     /// The most that `inst` can do to `location` without naming it.
     fn reach(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Effects {
         let base = location.path.base;
-        let by_base = if base.is_unique() { self.exposure(f, base.address) } else { Effects::READ_WRITE };
+        let exposure = || location.exposure.unwrap_or_else(|| self.exposure(f, base.address));
+        let by_base = if base.is_unique() { exposure() } else { Effects::READ_WRITE };
         if by_base == Effects::NONE || self.is_immutable(f, base) {
             return by_base.within(Effects::READ);
         }
@@ -254,6 +262,16 @@ impl<'c, 'a> Aliases<'c, 'a> {
             }
             _ => false,
         }
+    }
+
+    /// Whether `base` is a `let` global that its addressor has just initialized, and so never changes again.
+    pub fn is_constant_behind_addressor(&self, f: &Function<'a>, base: Base) -> bool {
+        let pointer = f.defined_by(base.address, Opcode::PointerToAddress).map(|inst| f.operand(inst, 0));
+        let addressor = pointer.and_then(|pointer| f.direct_callee(f.defined_by(pointer, Opcode::Apply)?));
+        // An addressor's symbol differs from that of its global or static property only at the end.
+        addressor.and_then(|name| name.strip_suffix("vau")).is_some_and(|variable| {
+            ["vp", "vpZ"].iter().any(|end| self.constant_globals().0.contains(&*format!("{variable}{end}")))
+        })
     }
 
     fn constant_globals(&self) -> &ConstantGlobals {

@@ -109,8 +109,9 @@ impl<'a> Aggregate<'a> {
         if decl.flags.contains(DeclFlags::RAW_LAYOUT) {
             return Err(Indivisible::UnreferenceableStorage);
         }
-        // A resilient struct read from an interface shows no fields, as an empty one does.
-        let fields = scope.members(ty).filter(|fields| !fields.is_empty() || decl.flags.contains(DeclFlags::FROZEN));
+        // A resilient struct read from an interface shows no fields, as an empty one does, but is not loadable.
+        let is_complete = || decl.flags.contains(DeclFlags::FROZEN) || f.facts(ty).loadable.is_yes();
+        let fields = scope.members(ty).filter(|fields| !fields.is_empty() || is_complete());
         let parts = fields.and_then(|fields| {
             fields.iter().map(|field| Some(Part { name: field.name, ty: field.ty? })).collect::<Option<_>>()
         });

@@ -81,7 +81,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let (aliases, budget) = (Aliases::new(cx.reader()), cx.budget());
     while let Some(store) = pending.pop() {
         cx.attempt(store, plan(cx.func(), &aliases, &budget, store), |edit, plan| match plan {
-            Plan::Erase => edit.erase(store),
+            Plan::Erase => edit.erase_store(store),
             Plan::Split(memberwise) => pending.extend(memberwise.split_in_place(edit, store).into_iter().rev()),
         });
     }
@@ -158,8 +158,11 @@ impl<'a> Scan<'_, '_, 'a> {
         match f.opcode(inst) {
             Opcode::Store => {
                 let other = Place::new(f, f.operand(inst, 1));
-                if other.projections_to(f, place).is_some() {
+                if let Some(projections) = other.projections_to(f, place) {
                     if f.has_attr(inst, Attrs::ASSIGN) {
+                        if projections.is_empty() {
+                            return Err(Bail::NontrivialOssaStore);
+                        }
                         may_decompose(f, f.value_type(other.address).ok_or(Bail::UnknownDeinit)?)?;
                     }
                     return Ok(true);
@@ -171,7 +174,7 @@ impl<'a> Scan<'_, '_, 'a> {
             Opcode::DeallocStack | Opcode::DeallocRef | Opcode::DeallocStackRef | Opcode::DeallocBox => {
                 return Ok(f.object_identity(f.operand(inst, 0)) == place.root(f));
             }
-            Opcode::FixLifetime | Opcode::EndAccess | Opcode::DebugValue => return Ok(false),
+            Opcode::FixLifetime | Opcode::EndAccess => return Ok(false),
             opcode if opcode.has(Flags::EXITS) => return Err(Bail::Outlives),
             _ => {}
         }

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use crate::analysis::decomposition::Aggregate;
-use crate::ir::{Builder, Function, Inst, Value};
+use crate::ir::{Builder, Editor, Function, Inst, Opcode, Value};
 use crate::types::lex;
 
 /// It displays as the clauses that follow an instruction's operand or type.
@@ -56,5 +56,19 @@ impl Builder<'_, '_> {
     pub fn debug_value(&mut self, value: Value, variable: Option<&DebugVariable>) -> Inst {
         let clauses = variable.map(DebugVariable::to_string).unwrap_or_default();
         self.emit(format_args!("debug_value {}{clauses}", self.typed(value)))
+    }
+}
+
+impl Editor<'_, '_> {
+    /// Erases a `store`. If it was to a variable's slot, the variable is described by the stored value.
+    pub fn erase_store(&mut self, store: Inst) {
+        let (value, address) = (self.operand(store, 0), self.operand(store, 1));
+        if let Some(alloc) = self.defined_by(address, Opcode::AllocStack)
+            && let (Some(variable), Some(ty)) = (DebugVariable::of(self, alloc), self.spellable_type(address))
+        {
+            self.know_type(value, ty.object());
+            self.before(store).located_like(alloc).debug_value(value, Some(&variable));
+        }
+        self.erase(store);
     }
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::plan::{Forwarding, Plan};
 use super::search::{Load, Provider};
+use crate::analysis::lexical::is_lexical;
 use crate::ir::{Attrs, Block, Editor, EntityMap, Inst, Opcode, Ownership, Point, Value};
 use crate::passes::Rewrite;
 use crate::passes::counters::COPY_ADDRS_RESPELLED;
@@ -33,8 +34,12 @@ fn forward(edit: &mut Rewrite<'_, '_>, plan: &Forwarding<'_>, pending: &mut Vec<
     let mut provided = EntityMap::<Block, Value>::new();
     for (provider, split) in &plan.providers {
         let block = edit.block_of(provider.inst);
-        let value = provide(edit, plan.load, provider, split.as_ref(), pending);
+        let next = edit.next(provider.inst).expect("a provider is no terminator");
+        let mut value = provide(edit, plan.load, provider, split.as_ref(), pending);
         edit.know_type(value, plan.ty);
+        if plan.is_lexical && edit.ownership(value) == Ownership::Owned && !is_lexical(edit, value).is_yes() {
+            value = edit.before(next).move_value(Attrs::LEXICAL, value);
+        }
         provided.insert(block, value);
     }
     let value = match provided.iter().next() {
@@ -117,7 +122,7 @@ fn provide(
     if edit.has_attr(inst, Attrs::ASSIGN) {
         edit.before(inst).destroy_addr(address);
     }
-    edit.erase(inst);
+    edit.erase_store(inst);
     whole
 }
 

@@ -17,6 +17,7 @@ mod search;
 use super::counters::COPY_ADDRS_RESPELLED;
 use super::{OptionSpec, PassCx, PassDef, PassInfo, STEP_BUDGET};
 use crate::analysis::alias::Aliases;
+use crate::analysis::barriers::{BarrierRule, Barriers};
 use crate::analysis::decomposition::Indivisible;
 use crate::ir::{Opcode, Stage};
 
@@ -85,7 +86,12 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let expands_copies = cx.options().flag(&EXPAND_COPY_ADDR);
     let mut pending =
         cx.func().find_all(if expands_copies { &[Opcode::Load, Opcode::CopyAddr] } else { &[Opcode::Load] });
-    let searcher = search::Searcher { aliases: Aliases::new(cx.reader()), budget: cx.budget(), expands_copies };
+    let searcher = search::Searcher {
+        aliases: Aliases::new(cx.reader()),
+        barriers: Barriers::new(cx.reader(), BarrierRule { binds_all_lifetimes: false, includes_access_ends: true }),
+        budget: cx.budget(),
+        expands_copies,
+    };
     while let Some(load) = pending.pop() {
         if !cx.func().is_erased(load) {
             let plan = plan::plan(cx.func(), &searcher, load);

@@ -4,12 +4,14 @@ use smallvec::SmallVec;
 
 use super::Bail;
 use super::search::{Load, Provider, Search, Searcher};
+use crate::analysis::access_path::BaseKind;
 use crate::analysis::decomposition::{is_small, may_decompose};
+use crate::analysis::lexical::is_lexical;
 use crate::analysis::places::Place;
 use crate::ir::{Attrs, Function, Inst, Opcode};
 use crate::passes::Refusal;
 use crate::transform::memberwise::Memberwise;
-use crate::types::Ty;
+use crate::types::{Convention, Ty};
 
 pub(super) enum Plan<'a> {
     Forward(Forwarding<'a>),
@@ -25,6 +27,8 @@ pub(super) struct Forwarding<'a> {
     pub providers: SmallVec<[(Provider, Option<Memberwise<'a>>); 2]>,
     /// The `mark_dependence` instructions that the address comes through.
     pub dependences: SmallVec<[Inst; 1]>,
+    /// A variable's memory kept the value alive across a deinit barrier, so now the value must do so itself.
+    pub is_lexical: bool,
 }
 
 pub(super) fn plan<'a>(f: &Function<'a>, searcher: &Searcher<'_, 'a>, inst: Inst) -> Result<Plan<'a>, Refusal<Bail>> {
@@ -40,7 +44,12 @@ pub(super) fn plan<'a>(f: &Function<'a>, searcher: &Searcher<'_, 'a>, inst: Inst
     };
     let mut search = Search::new(f, searcher, load);
     match (search.providers(&place), search.part.take()) {
-        (Ok(providers), _) => plan_forwarding(f, load, small_type()?, providers).map(Plan::Forward),
+        (Ok(providers), _) => {
+            let base = place.path.base;
+            let is_variable = matches!(base.kind, BaseKind::Stack | BaseKind::Argument(Convention::In));
+            let is_lexical = search.takes_across_barrier && is_variable && !is_lexical(f, base.address).is_no();
+            plan_forwarding(f, load, small_type()?, providers, is_lexical).map(Plan::Forward)
+        }
         (Err(refusal), None) => Err(refusal),
         (Err(refusal), Some(part)) => {
             search.providers(&part).map_err(|_| refusal)?;
@@ -55,6 +64,7 @@ fn plan_forwarding<'a>(
     load: Load,
     ty: Ty,
     providers: SmallVec<[Provider; 2]>,
+    is_lexical: bool,
 ) -> Result<Forwarding<'a>, Refusal<Bail>> {
     let address = f.operand(load.inst, 0);
     let dependences: SmallVec<[Inst; 1]> =
@@ -75,6 +85,7 @@ fn plan_forwarding<'a>(
         ty,
         providers: providers.into_iter().map(with_split).collect::<Result<_, _>>()?,
         dependences,
+        is_lexical,
     })
 }
 

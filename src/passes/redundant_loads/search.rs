@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Bail;
 use crate::analysis::alias::{Aliases, Location};
+use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
 use crate::analysis::decomposition::may_be_resilient;
 use crate::analysis::places::Place;
@@ -14,6 +15,7 @@ use crate::types::Truth;
 /// What every search in one function shares.
 pub(super) struct Searcher<'c, 'a> {
     pub aliases: Aliases<'c, 'a>,
+    pub barriers: Barriers<'c, 'a>,
     pub budget: Budget,
     pub expands_copies: bool,
 }
@@ -72,6 +74,8 @@ pub(super) struct Search<'s, 'c, 'a> {
     location: Location<'a>,
     /// The first field of the loaded value that was seen to be available.
     pub part: Option<Place<'a>>,
+    /// The load takes, and would move above a deinit barrier.
+    pub takes_across_barrier: bool,
 }
 
 /// How the walk through one block ended.
@@ -84,7 +88,14 @@ enum Found {
 
 impl<'s, 'c, 'a> Search<'s, 'c, 'a> {
     pub fn new(f: &'s Function<'a>, searcher: &'s Searcher<'c, 'a>, load: Load) -> Self {
-        Self { f, searcher, load, location: Location::new(f, f.operand(load.inst, 0)), part: None }
+        Self {
+            f,
+            searcher,
+            load,
+            location: Location::new(f, f.operand(load.inst, 0)),
+            part: None,
+            takes_across_barrier: false,
+        }
     }
 
     /// One provider of `place` for each path. `place` is all or a part of what is loaded.
@@ -180,6 +191,8 @@ impl<'s, 'c, 'a> Search<'s, 'c, 'a> {
             false if is_marker || opcode == Opcode::FixLifetime => return Ok(None),
             false => (aliases.may_write(f, inst, &self.location), Truth::No),
             true => {
+                self.takes_across_barrier =
+                    self.takes_across_barrier || !self.searcher.barriers.is_barrier(f, inst).is_no();
                 let effects = aliases.effects(f, inst, &self.location);
                 (effects.writes, effects.reads)
             }

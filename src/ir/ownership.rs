@@ -109,6 +109,12 @@ impl<'a> Function<'a> {
         !self.has_ownership || self.kind(value).is_certain
     }
 
+    /// Whether `value` comes from an instruction that we do not model, so that even
+    /// [`Self::is_address`] is a guess.
+    pub fn is_kind_unknown(&self, value: Value) -> bool {
+        self.kind(value) == Kind::UNKNOWN
+    }
+
     #[inline]
     pub fn is_address(&self, value: Value) -> bool {
         self.kind(value).is_address
@@ -226,6 +232,7 @@ impl<'a> Function<'a> {
                 Kind::of(Ownership::Owned)
             }
             Ownership::None => Kind::NONE,
+            Ownership::Unowned if !kind.is_certain => kind,
             _ if kind.is_certain && (is_aggregate || opcode.info().result_type == TypeRule::Operand(0)) => kind,
             ownership => self.unless_trivial(value, ownership),
         }

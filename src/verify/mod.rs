@@ -1,9 +1,26 @@
 //! Checks that a function is valid SIL. It shares no analysis with the passes, so that a pass's
 //! mistake cannot excuse itself.
+//!
+//! - [`structure`] and [`typing`] look at one instruction at a time.
+//! - [`flow`] walks the reachable blocks once, carrying what is alive ([`lifetimes`], [`phis`],
+//!   [`stack`]) and which memory is initialized ([`memory`]).
+//!
+//! A rule that a missing type fact could excuse is never reported: its value counts as unchecked.
 
+mod aliasing;
+mod bits;
+mod flow;
+mod lifetimes;
+mod locations;
+mod memory;
+mod phis;
+mod stack;
 mod structure;
+mod typing;
 
-use crate::ir::{Function, Inst};
+use std::fmt::Display;
+
+use crate::ir::{EntitySet, Function, Inst, Value};
 
 /// One broken rule.
 #[derive(Clone, Debug)]
@@ -15,11 +32,53 @@ pub struct Violation {
 /// What the verifier found in one function.
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
+    /// Every fault of structure, or else the first of lifetimes: later ones mostly follow from it.
     pub violations: Vec<Violation>,
+    /// The values that are valid only if a type is trivial, which the dump does not reveal.
+    pub unchecked_values: usize,
+}
+
+/// Checks beyond those that guard every rewrite.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Strictness {
+    /// Check the types of every instruction, not only of edited ones, and that `extend_lifetime`
+    /// follows the uses in its block.
+    pub is_thorough: bool,
+    /// Report each `copy_value` of a `partial_apply [on_stack]`, which Swift accepts.
+    pub forbids_closure_copies: bool,
 }
 
 pub fn verify(f: &Function<'_>) -> Verdict {
-    let mut verdict = Verdict::default();
-    structure::check(f, &mut verdict);
-    verdict
+    verify_with(f, Strictness::default())
+}
+
+pub fn verify_with(f: &Function<'_>, strictness: Strictness) -> Verdict {
+    let mut findings = Findings::default();
+    structure::check(f, strictness, &mut findings);
+    if findings.violations.is_empty() {
+        flow::check(f, strictness, &mut findings);
+        findings.violations.truncate(1);
+        if !findings.violations.is_empty() && f.header().semantics().any(|tag| tag == "verify.ownership.sil.never") {
+            findings.violations.clear();
+        }
+    }
+    Verdict { violations: findings.violations, unchecked_values: findings.unchecked.len() }
+}
+
+#[derive(Default)]
+struct Findings {
+    violations: Vec<Violation>,
+    unchecked: EntitySet<Value>,
+}
+
+impl Findings {
+    #[cold]
+    fn report(&mut self, at: Inst, message: impl Display) {
+        self.violations.push(Violation { at, message: message.to_string() });
+    }
+}
+
+/// How a message refers to `value`.
+fn named<'a>(f: &Function<'a>, value: Value) -> &'a str {
+    Some(f.storage.values[value].name).filter(|name| !name.is_empty()).unwrap_or("a new value")
 }

@@ -1,0 +1,179 @@
+//! Walks the reachable blocks in reverse postorder, carrying a [`State`] along each edge.
+//!
+//! In valid SIL the same lifetimes are open on every edge into a block, so one round is nearly
+//! always enough. Another is needed only if a back edge weakens what its loop assumed.
+
+use cranelift_entity::EntityRef;
+
+use super::bits::Bits;
+use super::lifetimes::Lifetimes;
+use super::locations::Locations;
+use super::phis::Phis;
+use super::stack::StackTop;
+use super::{Findings, Strictness};
+use crate::ir::{Block, EntityMap, Flags, Function, Inst};
+
+/// Each round is sound on its own. More could only find faults that cross this many back edges.
+const MAX_ROUNDS: usize = 4;
+
+/// What holds at one point of the function.
+#[derive(Clone, Default)]
+pub(super) struct State {
+    /// The lifetimes that are open on every path here.
+    pub open: Bits,
+    pub stack: StackTop,
+    /// The leaves of memory that are initialized on every path here.
+    pub initialized: Bits,
+    /// The leaves that on some path hold a value to destroy, unless their type is trivial.
+    pub owed: Bits,
+    /// Every path here took a switch's edge for a trivial case, so any enum may be in that case.
+    pub is_past_trivial_case: bool,
+}
+
+pub(super) struct Flow<'w, 'a> {
+    pub f: &'w Function<'a>,
+    pub strictness: Strictness,
+    pub findings: &'w mut Findings,
+    pub state: State,
+    pub lifetimes: Lifetimes,
+    pub phis: Phis,
+    pub locations: Locations<'a>,
+    /// For each stack allocation, the top before it.
+    pub stack_below: EntityMap<Inst, StackTop>,
+    /// The state at the start of each block that is yet to be walked, and of each loop header.
+    entries: Vec<Option<Box<State>>>,
+    /// What the back edges of earlier rounds brought to each loop header.
+    carried: EntityMap<Block, State>,
+    pub needs_another_round: bool,
+}
+
+pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Findings) {
+    let mut flow = Flow {
+        f,
+        strictness,
+        findings,
+        state: State::default(),
+        lifetimes: Lifetimes::default(),
+        phis: Phis::default(),
+        locations: Locations::default(),
+        stack_below: EntityMap::new(),
+        entries: Vec::new(),
+        carried: EntityMap::new(),
+        needs_another_round: false,
+    };
+    for _ in 0..MAX_ROUNDS {
+        flow.round();
+        if !std::mem::take(&mut flow.needs_another_round) || !flow.findings.violations.is_empty() {
+            return;
+        }
+    }
+}
+
+impl Flow<'_, '_> {
+    fn round(&mut self) {
+        let f = self.f;
+        self.state = State::default();
+        self.lifetimes.reset(f);
+        self.locations.reset();
+        self.start_memory();
+        self.walk(f.entry());
+        if f.successors(f.entry()).is_empty() {
+            return;
+        }
+        self.entries.clear();
+        self.entries.resize(f.block_capacity(), None);
+        self.leave(f.entry());
+        for &block in &f.cfg().reverse_postorder()[1..] {
+            if !self.findings.violations.is_empty() {
+                return;
+            }
+            self.enter(block);
+            self.walk(block);
+            self.leave(block);
+        }
+    }
+
+    fn enter(&mut self, block: Block) {
+        let f = self.f;
+        self.state = *self.entries[block.index()].take().expect("a predecessor comes earlier");
+        if f.predecessors(block).len() > 1 {
+            if let Some(carried) = self.carried.get(block) {
+                self.state.meet(carried);
+            }
+            self.settle_memory(block);
+            if f.predecessors(block).iter().any(|&from| self.is_back_edge(from, block)) {
+                self.entries[block.index()] = Some(Box::new(self.state.clone()));
+            }
+        }
+    }
+
+    fn walk(&mut self, block: Block) {
+        let f = self.f;
+        self.define_arguments(block);
+        for inst in f.insts(block) {
+            self.use_operands(inst);
+            self.define_results(inst);
+            self.nest_on_stack(inst);
+            self.access_memory(inst);
+        }
+        let terminator = f.terminator(block);
+        if f.opcode(terminator).has(Flags::EXITS) {
+            self.check_all_ended(terminator);
+            self.check_stack_is_empty(terminator);
+            self.check_arguments_at_exit(terminator);
+        }
+    }
+
+    fn leave(&mut self, block: Block) {
+        let successors = self.f.successors(block);
+        let trivial_edges = self.trivial_edges(block);
+        for (index, &target) in successors.iter().enumerate() {
+            let kept = if index + 1 < successors.len() { self.state.clone() } else { State::default() };
+            self.pass_arguments(block, index);
+            self.take_memory_edge(block, index, trivial_edges.get(index) == Some(&true));
+            let arriving = std::mem::replace(&mut self.state, kept);
+            self.arrive(block, target, arriving);
+        }
+    }
+
+    pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
+        self.f.cfg().position(from) >= self.f.cfg().position(to)
+    }
+
+    fn arrive(&mut self, from: Block, target: Block, arriving: State) {
+        let Some(mut entry) = self.entries[target.index()].take() else {
+            self.entries[target.index()] = Some(Box::new(arriving));
+            return;
+        };
+        let at = self.f.terminator(from);
+        // Lifetimes and allocations may be left open on the way to a dead end.
+        if (entry.open != arriving.open || entry.stack != arriving.stack) && !self.f.is_dead_end(target) {
+            self.check_same_lifetimes(at, &entry.open, &arriving.open);
+            self.check_same_stack(at, entry.stack, arriving.stack);
+        }
+        if !self.is_back_edge(from, target) {
+            entry.meet(&arriving);
+        } else if entry.is_weakened_by(&arriving) {
+            self.carried.get_or_insert_with(target, || arriving.clone()).meet(&arriving);
+            self.needs_another_round = true;
+        }
+        self.entries[target.index()] = Some(entry);
+    }
+}
+
+impl State {
+    fn meet(&mut self, other: &Self) {
+        self.open.intersect_with(&other.open);
+        self.stack = if self.stack == other.stack { self.stack } else { StackTop::Unknown };
+        self.initialized.intersect_with(&other.initialized);
+        self.owed.union_with(&other.owed);
+        self.is_past_trivial_case &= other.is_past_trivial_case;
+    }
+
+    fn is_weakened_by(&self, other: &Self) -> bool {
+        let exceeds = |bits: &Bits, other| bits.difference(other).next().is_some();
+        exceeds(&self.open, &other.open)
+            || exceeds(&self.initialized, &other.initialized)
+            || exceeds(&other.owed, &self.owed)
+    }
+}

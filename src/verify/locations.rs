@@ -1,0 +1,158 @@
+//! Splits a stack slot or an indirect argument into the leaves whose initialization is tracked.
+//!
+//! A leaf is a field that the function projects, or all the other fields of an aggregate. A
+//! payload stands for its whole enum or existential. Memory whose address escapes has no leaves.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::ir::{EntityMap, Function, Inst, MemoryUse, Opcode, Value};
+use crate::types::Ty;
+
+/// A field by its name or number, as the projection spells it.
+type Field<'a> = &'a str;
+
+/// A part of the memory of one root, while its uses are being found.
+struct Node<'a> {
+    /// An address of it. If it has fields, the address that they are projected from.
+    address: Value,
+    /// The payload that its fields belong to, as the projection spells it.
+    payload: &'a str,
+    children: SmallVec<[(Field<'a>, usize); 2]>,
+    leaves: Range<u32>,
+}
+
+pub(super) struct Leaf<'a> {
+    pub address: Value,
+    /// The fields at `address` that have leaves of their own.
+    excluded: Vec<Field<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Locations<'a> {
+    ranges: EntityMap<Value, Range<u32>>,
+    leaves: Vec<Leaf<'a>>,
+}
+
+impl<'a> Locations<'a> {
+    pub fn reset(&mut self) {
+        self.ranges.clear();
+        self.leaves.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.leaves.is_empty()
+    }
+
+    /// The leaves at `address`, if it is tracked.
+    #[inline]
+    pub fn of(&self, address: Value) -> Option<Range<u32>> {
+        self.ranges.get(address).cloned()
+    }
+
+    pub fn leaf(&self, leaf: u32) -> &Leaf<'a> {
+        &self.leaves[leaf as usize]
+    }
+
+    /// Starts tracking `root`, if every use of it is understood, and returns its leaves.
+    pub fn add(&mut self, f: &Function<'a>, root: Value) -> Option<Range<u32>> {
+        let node = |address| Node { address, payload: "", children: SmallVec::new(), leaves: 0..0 };
+        let mut nodes: SmallVec<[Node<'a>; 2]> = smallvec![node(root)];
+        let mut by_field = FxHashMap::<(usize, Field<'a>), usize>::default();
+        let mut addresses: SmallVec<[(Value, usize, &'a str); 8]> = smallvec![(root, 0, "")];
+        let mut visited = 0;
+        while let Some(&(address, parent, payload)) = addresses.get(visited) {
+            visited += 1;
+            for operand in f.uses(address) {
+                let user = f.user(operand);
+                match f.opcode(user) {
+                    Opcode::StructElementAddr | Opcode::TupleElementAddr => {
+                        if !nodes[parent].children.is_empty() && nodes[parent].payload != payload {
+                            return None;
+                        }
+                        let field = field_of(f, user)?;
+                        let child = *by_field.entry((parent, field)).or_insert(nodes.len());
+                        if child == nodes.len() {
+                            nodes.push(node(f.result(user)));
+                            nodes[parent].children.push((field, child));
+                            (nodes[parent].address, nodes[parent].payload) = (address, payload);
+                        }
+                        addresses.push((f.result(user), child, ""));
+                    }
+                    Opcode::InitEnumDataAddr
+                    | Opcode::UncheckedTakeEnumDataAddr
+                    | Opcode::InitExistentialAddr
+                    | Opcode::OpenExistentialAddr => addresses.push((f.result(user), parent, f.text_after_operands(user))),
+                    Opcode::BeginAccess | Opcode::StoreBorrow => addresses.push((f.result(user), parent, payload)),
+                    Opcode::MarkDependence if f.operand_index(operand) == 0 => {
+                        addresses.push((f.result(user), parent, payload));
+                    }
+                    // These initialize or not as later diagnostics decide, or leave a part behind.
+                    Opcode::Assign
+                    | Opcode::AssignByWrapper
+                    | Opcode::AssignOrInit
+                    | Opcode::MarkUnresolvedMoveAddr
+                    | Opcode::DeinitExistentialAddr
+                    | Opcode::EndLifetime
+                    | Opcode::Builtin => return None,
+                    _ if matches!(f.memory_use(operand), MemoryUse::Project | MemoryUse::Escape) => return None,
+                    _ => {}
+                }
+            }
+        }
+        self.number_leaves(f, &mut nodes);
+        for (address, node, _) in addresses {
+            self.ranges.insert(address, nodes[node].leaves.clone());
+        }
+        Some(nodes[0].leaves.clone())
+    }
+
+    /// Numbers leaves depth first, so that those of each node are consecutive.
+    fn number_leaves(&mut self, f: &Function<'a>, nodes: &mut [Node<'a>]) {
+        let mut pending: SmallVec<[(usize, bool); 8]> = smallvec![(0, false)];
+        while let Some((index, is_leaving)) = pending.pop() {
+            let node = &mut nodes[index];
+            if is_leaving {
+                node.leaves.end = self.leaves.len() as u32;
+                continue;
+            }
+            node.leaves.start = self.leaves.len() as u32;
+            let field_count = || Some(f.type_scope().component_types(f.value_type(node.address)?)?.len());
+            if node.children.is_empty() || field_count().is_some_and(|count| count > node.children.len()) {
+                let excluded = node.children.iter().map(|&(field, _)| field).collect();
+                self.leaves.push(Leaf { address: node.address, excluded });
+            }
+            pending.push((index, true));
+            pending.extend(node.children.iter().map(|&(_, child)| (child, false)));
+        }
+    }
+}
+
+fn field_of<'a>(f: &Function<'a>, projection: Inst) -> Option<Field<'a>> {
+    match f.opcode(projection) {
+        Opcode::StructElementAddr => f.member_name(projection),
+        _ => Some(f.text_after_operands(projection).trim_start_matches([',', ' '])),
+    }
+}
+
+impl Leaf<'_> {
+    /// The types of what it holds, if they are known.
+    pub fn types(&self, f: &Function<'_>) -> Option<SmallVec<[Ty; 4]>> {
+        let whole = f.value_type(self.address)?;
+        if self.excluded.is_empty() {
+            return Some(smallvec![whole]);
+        }
+        let mut types = f.type_scope().component_types(whole)?;
+        let (members, mut index) = (f.type_scope().members(whole), 0);
+        types.retain(|_| {
+            index += 1;
+            !self.excluded.iter().any(|&field| match members {
+                Some(members) => members[index - 1].name == field,
+                None => field.parse() == Ok(index - 1),
+            })
+        });
+        Some(types)
+    }
+}

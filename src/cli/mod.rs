@@ -8,6 +8,7 @@ mod opt;
 mod passes;
 mod progress;
 mod run;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -33,6 +34,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Opt(opt::Opt),
+    Verify(verify::Verify),
     Merge(merge::Merge),
     Passes(passes::Passes),
     Dump(dump::Dump),
@@ -44,6 +46,7 @@ impl Command {
             Self::Run(command) => command.execute(registry),
             Self::Merge(command) => command.execute(),
             Self::Opt(command) => command.execute(registry),
+            Self::Verify(command) => command.execute(),
             Self::Passes(command) => command.execute(registry),
             Self::Dump(command) => command.execute(),
         }

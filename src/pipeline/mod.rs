@@ -12,6 +12,7 @@ mod module;
 mod outcome;
 mod plan;
 mod registry;
+mod verification;
 
 pub use census::Census;
 pub use config::{BUILT_IN_CONFIGS, Config, ConfigError};
@@ -20,3 +21,4 @@ pub use module::{ModuleOutcome, WORKER_STACK_BYTES, for_each_definition, run_mod
 pub use outcome::{CloneOutcome, FunctionOutcome, Problem, Status, StepOutcome, Timings};
 pub use plan::{Pipeline, Plan, Step};
 pub use registry::Registry;
+pub use verification::{Fault, ModuleVerdict, verify_module};

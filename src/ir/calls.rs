@@ -35,7 +35,7 @@ impl<'a> Function<'a> {
         if data.callee_type.get().is_none() && data.opcode.is_apply() {
             let text = self.body_text(inst).get(data.callee_type_at as usize + 1..)?;
             let end = if data.opcode == Opcode::TryApply { lex::type_end(text) } else { text.len() };
-            data.callee_type.set(Some(self.types.function_type(&text[..end], "@callee_owned")));
+            data.callee_type.set(Some(self.types.function_type(&text[..end], "@callee_guaranteed")));
         }
         data.callee_type.get()
     }

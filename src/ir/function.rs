@@ -77,6 +77,7 @@ impl<'a> Function<'a> {
             TypeScope::new(
                 self.types,
                 Generics { clauses: self.signature.generic_clauses, names: self.signature.generic_parameters },
+                self.header.is_serialized(),
             )
         })
     }

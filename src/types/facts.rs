@@ -60,6 +60,8 @@ pub struct TypeScope<'a> {
     generics: Generics<'a>,
     /// A generic parameter has the name of a declared type, so shared answers may not apply.
     shadows_a_type: bool,
+    /// Other modules may inline the function, so it may not see the layout of a type that is not frozen.
+    is_inlinable: bool,
     evidence: RefCell<FxHashMap<Ty, Facts>>,
     /// Answers that hold in this function only.
     local: RefCell<FxHashMap<Ty, Facts>>,
@@ -68,12 +70,13 @@ pub struct TypeScope<'a> {
 }
 
 impl<'a> TypeScope<'a> {
-    pub fn new(types: &'a Types<'a>, generics: Generics<'a>) -> Self {
+    pub fn new(types: &'a Types<'a>, generics: Generics<'a>, is_inlinable: bool) -> Self {
         let shadows_a_type = generics.names.iter().any(|name| types.declarations().lookup(name).is_some());
         Self {
             types,
             generics,
             shadows_a_type,
+            is_inlinable,
             evidence: RefCell::default(),
             local: RefCell::default(),
             drew_on_scope: Cell::new(false),
@@ -144,7 +147,7 @@ impl<'a> TypeScope<'a> {
     }
 
     fn facts_at(&self, ty: Ty, depth: u32) -> Facts {
-        let shared = &self.types.entry(ty).facts;
+        let shared = &self.types.entry(ty).facts[usize::from(self.is_inlinable)];
         if let (Some(facts), false) = (shared.get(), self.shadows_a_type) {
             return facts;
         }
@@ -227,6 +230,11 @@ impl<'a> TypeScope<'a> {
         };
         if decl.kind == DeclKind::Alias {
             return facts;
+        }
+        // Under library evolution, which a dump does not show, it is address-only here.
+        if self.is_inlinable && decl.kind != DeclKind::Class && !has(DeclFlags::FROZEN) {
+            facts.trivial = facts.trivial.and(Unknown);
+            facts.loadable = facts.loadable.and(Unknown);
         }
         facts.copyable = match (has(DeclFlags::NONCOPYABLE), has(DeclFlags::CONDITIONALLY_COPYABLE)) {
             (true, true) => facts.copyable.known_or(self.aggregate(arguments.iter().copied(), depth).copyable),

@@ -96,7 +96,8 @@ impl<'a> Types<'a> {
         let declarations = self.declarations();
         let enclosing = std::iter::successors(Some(context.owner), |owner| Some(owner.rsplit_once('.')?.0));
         let mut qualified = name.to_owned();
-        for owner in enclosing {
+        // Swift prints a nested type with its owner, so a bare name is nested only in hand-written SIL.
+        for owner in enclosing.filter(|_| declarations.lookup(name).is_none()) {
             let nested = format!("{owner}.{name}");
             if declarations.lookup(&nested).is_some() {
                 arguments.splice(0..0, declarations.generic_parameters(owner));

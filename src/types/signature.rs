@@ -168,6 +168,10 @@ impl<'a> Signature<'a> {
             parameter.ty = types.substitute(parameter.ty, &pattern_names, &pattern_arguments);
             (place, parameter)
         };
+        // A dependence of all the results stands before their parentheses.
+        if let Some((_, rest)) = lex::split_attribute(results).filter(|(first, _)| first.starts_with("@lifetime(")) {
+            results = rest;
+        }
         if let (true, (inside, "")) = (results.starts_with('('), lex::split_group(results)) {
             results = inside;
         }
@@ -252,6 +256,7 @@ impl<'a> Parameter<'a> {
 fn representation_named(attribute: &str) -> Representation {
     match attribute.split_once('(').map_or("", |(_, name)| lex::first_word(name.trim_ascii_start())) {
         "block" => Representation::Block,
+        "thick" => Representation::CalleeGuaranteed,
         "c" | "objc_method" | "cxx_method" => Representation::Foreign,
         _ => Representation::Thin,
     }

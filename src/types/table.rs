@@ -38,8 +38,8 @@ pub(super) struct Entry<'a> {
     text: &'a str,
     shape: OnceCell<Shape<'a>>,
     pub(super) members: OnceCell<Option<&'a [Field<'a>]>>,
-    /// Facts that hold in every function.
-    pub(super) facts: Cell<Option<Facts>>,
+    /// Facts that hold in every function that other modules cannot inline, and in every one that they can.
+    pub(super) facts: [Cell<Option<Facts>>; 2],
 }
 
 /// Interns types, and owns the text that a worker makes up.
@@ -84,7 +84,7 @@ impl<'a> Types<'a> {
         }
         let mut entries = self.entries.borrow_mut();
         let (text, ty) = (keep(object), Ty((entries.len() as u32) << 1));
-        let entry = Entry { text, shape: OnceCell::new(), members: OnceCell::new(), facts: Cell::new(None) };
+        let entry = Entry { text, shape: OnceCell::new(), members: OnceCell::new(), facts: Default::default() };
         entries.push(self.arena.alloc(entry));
         by_text.insert(text, ty);
         Ty(ty.0 | address)

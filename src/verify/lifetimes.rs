@@ -149,7 +149,8 @@ impl Flow<'_, '_> {
                 if opcode == Opcode::LoadBorrow && !f.has_attr(inst, Attrs::UNCHECKED) {
                     needs.push(Need::Unwritten(f.operand(inst, 0)));
                 }
-                let is_immutable = opcode == Opcode::StoreBorrow || (opcode == Opcode::BeginAccess && outer.is_immutable);
+                let is_immutable =
+                    opcode == Opcode::StoreBorrow || (opcode == Opcode::BeginAccess && outer.is_immutable);
                 self.open(result, &needs, Link { is_immutable, ..outer });
             }
             Opcode::Borrowed => self.lifetimes.links[result.index()] = self.lifetimes.link(f.operand(inst, 0)),
@@ -231,13 +232,15 @@ impl Flow<'_, '_> {
                     self.lifetimes.extended.insert(value);
                 }
             } else if f.is_address(value) || !f.has_ownership() {
-                if f.has_ownership() && opcode != Opcode::DebugValue || role == Role::EndScope {
+                if f.has_ownership() && !matches!(opcode, Opcode::DebugValue | Opcode::AddressToPointer) {
                     self.check_usable(inst, value);
                 }
                 if f.has_ownership() && (link.is_immutable || !self.lifetimes.watchers.is_empty()) {
                     self.check_write(inst, operand);
                 }
-                ended.extend((matches!(role, Role::EndScope | Role::Dealloc) && link.lifetime.is_some()).then_some(value));
+                ended.extend(
+                    (matches!(role, Role::EndScope | Role::Dealloc) && link.lifetime.is_some()).then_some(value),
+                );
             } else if f.ownership(value) != Ownership::None && role != Role::Dealloc {
                 self.check_usable(inst, value);
                 // Whether a branch ends a lifetime depends on the phi.
@@ -281,12 +284,18 @@ impl Flow<'_, '_> {
 
     #[inline]
     fn check_usable(&mut self, at: Inst, value: Value) {
-        if !self.is_open(value) {
+        let f = self.f;
+        // Swift itself lets a few addresses outlive their access. A rewrite may add no more.
+        let has_ended = |value| {
+            !self.is_open(value)
+                && (f.defined_by(value, Opcode::BeginAccess).is_none() || f.storage.insts[at].is_edited)
+        };
+        if has_ended(value) {
             return self.fault(at, value, "is used after its lifetime has ended");
         }
-        for &need in self.lifetimes.needs(value).iter().filter(|_| self.f.has_ownership()) {
+        for &need in self.lifetimes.needs(value) {
             match need {
-                Need::Open(outer) if !self.is_open(outer) => {
+                Need::Open(outer) if has_ended(outer) => {
                     let outer = named(self.f, outer);
                     return self.fault(at, value, &format!("is used after the end of {outer}, on which it depends"));
                 }
@@ -305,6 +314,9 @@ impl Flow<'_, '_> {
             _ if effect.is_consume() => (Ownership::Owned, "is consumed, and is not owned"),
             InteriorPointer | GuaranteedForwarding | EndBorrow | Reborrow => {
                 (Ownership::Guaranteed, "is not guaranteed, as this use requires")
+            }
+            OperandOwnership::Borrow if self.f.ownership(value) == Ownership::Unowned => {
+                (Ownership::Owned, "is unowned, and is borrowed")
             }
             _ => return,
         };

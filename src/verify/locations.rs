@@ -84,18 +84,21 @@ impl<'a> Locations<'a> {
                     Opcode::InitEnumDataAddr
                     | Opcode::UncheckedTakeEnumDataAddr
                     | Opcode::InitExistentialAddr
-                    | Opcode::OpenExistentialAddr => addresses.push((f.result(user), parent, f.text_after_operands(user))),
+                    | Opcode::OpenExistentialAddr => {
+                        addresses.push((f.result(user), parent, f.text_after_operands(user)))
+                    }
                     Opcode::BeginAccess | Opcode::StoreBorrow => addresses.push((f.result(user), parent, payload)),
                     Opcode::MarkDependence if f.operand_index(operand) == 0 => {
                         addresses.push((f.result(user), parent, payload));
                     }
-                    // These initialize or not as later diagnostics decide, or leave a part behind.
+                    // Swift makes no promise about memory with these uses.
                     Opcode::Assign
                     | Opcode::AssignByWrapper
                     | Opcode::AssignOrInit
                     | Opcode::MarkUnresolvedMoveAddr
                     | Opcode::DeinitExistentialAddr
                     | Opcode::EndLifetime
+                    | Opcode::StoreWeak
                     | Opcode::Builtin => return None,
                     _ if matches!(f.memory_use(operand), MemoryUse::Project | MemoryUse::Escape) => return None,
                     _ => {}

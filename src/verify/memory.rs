@@ -84,9 +84,16 @@ impl<'a> Flow<'_, 'a> {
                 }
             }
             (Opcode::OpenExistentialAddr, _) => self.require_initialized(inst, leaves),
-            (Opcode::InitEnumDataAddr | Opcode::InitExistentialAddr, _) => self.require_destroyed(inst, leaves),
+            (Opcode::InitEnumDataAddr | Opcode::InitExistentialAddr, _) => {
+                if self.lifetimes.link(address).is_immutable {
+                    self.fault(inst, address, "is borrowed memory, and is written");
+                }
+                self.require_destroyed(inst, leaves);
+            }
             (Opcode::EndBorrow, _) => self.empty(leaves),
-            (Opcode::DebugValue, _) => {}
+            (Opcode::DebugValue | Opcode::MergeIsolationRegion, _) => {}
+            // Swift accepts any memory under a reborrow.
+            (Opcode::LoadBorrow, _) if f.users(f.result(inst)).any(|user| f.opcode(user) == Opcode::Br) => {}
             // A closure may capture memory that is initialized later, or by the closure.
             (Opcode::PartialApply, MemoryUse::Read | MemoryUse::Modify) => {}
             (Opcode::MarkDependence, _) if self.lifetimes.link(f.operand(inst, 0)).closure.is_some() => {}

@@ -87,7 +87,9 @@ impl Flow<'_, '_> {
         for &(value, phi) in &passed {
             let (link, mut needs) = (self.lifetimes.link(value), Needs::new());
             match f.ownership(phi) {
-                Ownership::Guaranteed if link.lifetime.is_some() => needs.extend_from_slice(self.lifetimes.needs(value)),
+                Ownership::Guaranteed if link.lifetime.is_some() => {
+                    needs.extend_from_slice(self.lifetimes.needs(value))
+                }
                 Ownership::Guaranteed => self.lifetimes.add_anchors(f, value, &mut needs),
                 Ownership::Owned if link.closure.is_some() => needs.extend_from_slice(self.lifetimes.needs(value)),
                 _ => continue,

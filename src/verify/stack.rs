@@ -28,8 +28,10 @@ impl Flow<'_, '_> {
     fn free(&mut self, dealloc: Inst) {
         let f = self.f;
         let mut allocation = f.def_inst(f.operand(dealloc, 0));
-        // Without ownership, a closure can be freed under the name of a dependence on its captures.
-        while let Some(marker) = allocation.filter(|&def| f.opcode(def) == Opcode::MarkDependence) {
+        // An allocation can be freed under the name of a variable, or of a dependence on its captures.
+        while let Some(marker) =
+            allocation.filter(|&def| matches!(f.opcode(def), Opcode::MarkDependence | Opcode::MoveValue))
+        {
             allocation = f.def_inst(f.operand(marker, 0));
         }
         match self.state.stack {

@@ -28,7 +28,8 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
         let is_sound = operands(f, inst, findings);
         let checks_types = strictness.is_thorough || f.storage.insts[inst].is_edited;
         let result = if is_sound { instruction(f, inst) } else { Ok(()) };
-        if let Err(message) = result.and_then(|()| if is_sound && checks_types { typing::check(f, inst) } else { Ok(()) })
+        if let Err(message) =
+            result.and_then(|()| if is_sound && checks_types { typing::check(f, inst) } else { Ok(()) })
         {
             findings.report(inst, message);
         }

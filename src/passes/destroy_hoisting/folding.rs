@@ -2,10 +2,9 @@
 //!
 //! The copies must be in one block with no barrier among them, and read every nontrivial field once.
 //!
-//! Two options go past Swift. `read-accesses` folds inside static read accesses of the storage, and
-//! removes their markers: those only record a check that has passed, and since the destroy follows
-//! every use, no other access is open. `unrelated-accesses` folds inside accesses of other storage
-//! if nothing after the copy may release there: a take runs no deinit, so none can enter the access.
+//! The option `read-accesses` also folds inside static read accesses of the storage, and removes
+//! their markers. That is sound because the markers only record a check that has passed, and since
+//! the destroy follows every use, no other access of the storage is open.
 
 use smallvec::SmallVec;
 
@@ -13,7 +12,7 @@ use super::storage::Storage;
 use super::{Bail, Planner};
 use crate::analysis::access_path::{Overlap, Step, overlap};
 use crate::analysis::decomposition::{Aggregate, Indivisible};
-use crate::ir::{Attrs, Flags, Function, Inst, Opcode, Point, Value};
+use crate::ir::{Attrs, Function, Inst, Opcode, Point, Value};
 use crate::passes::Refusal;
 use crate::transform::accesses::is_static_read;
 use crate::types::{Truth, Ty};
@@ -48,7 +47,7 @@ impl<'a> Planner<'_, 'a> {
             return Err(self.held_by(f, storage, at));
         };
         let (mut folding, mut paths) = (Folding::default(), SmallVec::<[Path<'a>; 2]>::new());
-        let (mut refusal, mut is_in_unrelated_access) = (self.held_by(f, storage, barrier), false);
+        let mut refusal = self.held_by(f, storage, barrier);
         for inst in [barrier].into_iter().chain(f.insts_before(barrier)) {
             self.budget.spend(1 + paths.len()).map_err(|_| Refusal { why: Bail::OverBudget, at: inst })?;
             if let Some(source) = copied_part(f, storage, inst) {
@@ -80,19 +79,15 @@ impl<'a> Planner<'_, 'a> {
                     let is_whole = f.strip_accesses(f.operand(inst, 0)) == f.strip_accesses(storage.root);
                     removable.is_some() || (inst == barrier && is_whole)
                 }
-                Opcode::EndAccess => {
-                    is_in_unrelated_access = true;
-                    self.folds_in_unrelated_accesses && self.stops_destroy(f, storage, inst).is_no()
-                }
+                Opcode::EndAccess => false,
                 Opcode::BeginAccess
                     if f.opcode(barrier) == Opcode::EndAccess && f.result(inst) == f.operand(barrier, 0) =>
                 {
-                    folding.read_accesses.contains(&inst) || is_in_unrelated_access
+                    folding.read_accesses.contains(&inst)
                 }
                 _ => {
                     folding.debug_values.extend(storage.debug_values.contains(inst).then_some(inst));
-                    !(is_in_unrelated_access && f.effects(inst).contains(Flags::RELEASES))
-                        && self.stops_destroy(f, storage, inst).is_no()
+                    self.stops_destroy(f, storage, inst).is_no()
                 }
             };
             if !may_go_on || f.def_inst(storage.root) == Some(inst) {

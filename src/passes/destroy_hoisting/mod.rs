@@ -91,9 +91,6 @@ static READ_ACCESSES: OptionSpec = OptionSpec::flag(
     "Also fold into a copy inside a static read access of the storage, as Swift 6.0 does.",
 );
 
-static UNRELATED_ACCESSES: OptionSpec =
-    OptionSpec::flag("unrelated-accesses", false, "Also fold into a copy inside an access of other storage.");
-
 static OVER_CALLS: OptionSpec =
     OptionSpec::flag("over-calls", false, "Also hoist over a call that is passed a copy of the same value.");
 
@@ -111,7 +108,6 @@ pub static PASS: PassDef<Bail> = PassDef {
             &ALL_USES,
             &CLOSURE_CAPTURES,
             &READ_ACCESSES,
-            &UNRELATED_ACCESSES,
             &OVER_CALLS,
         ],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE, &TRIVIAL_DESTROYS_MOVED],
@@ -129,7 +125,7 @@ struct Planner<'c, 'a> {
     knows_all_uses: bool,
     knows_captures: bool,
     folds_in_reads: bool,
-    folds_in_unrelated_accesses: bool,
+
     crosses_calls: bool,
 }
 
@@ -144,7 +140,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         knows_all_uses: options.flag(&ALL_USES),
         knows_captures: options.flag(&CLOSURE_CAPTURES),
         folds_in_reads: options.flag(&READ_ACCESSES),
-        folds_in_unrelated_accesses: options.flag(&UNRELATED_ACCESSES),
+
         crosses_calls: options.flag(&OVER_CALLS),
     };
     let mut counted = EntitySet::new();

@@ -25,7 +25,7 @@ use crate::analysis::lexical;
 use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Point, Value, Worklist};
 use crate::passes::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
 use crate::passes::{Refusal, Rewrite};
-use crate::transform::dead_code;
+use crate::transform::{accesses, dead_code};
 
 pub struct Plan {
     transfer: Transfer,
@@ -100,7 +100,9 @@ impl<'a> Planner<'_, 'a> {
         let first_use = in_first_block.min_by_key(|&user| f.order(user)).unwrap_or(f.terminator(f.block_of(slot)));
         let is_used_between = transfer.read != transfer.write
             && f.insts_after(transfer.read).take_while(|&inst| inst != transfer.write).any(|inst| {
-                f.address_operands(inst).any(|operand| f.access_base(f.used_value(operand)).address == transfer.source)
+                f.opcode(inst) != Opcode::DeallocStack
+                    && f.address_operands(inst)
+                        .any(|operand| f.access_base(f.used_value(operand)).address == transfer.source)
             });
         // A trivial value stays in the temporary, where a pointer could still reach it.
         let is_used_unseen = !transfer.takes(f) && self.aliases.exposure(f, transfer.source) != Effects::NONE;
@@ -132,7 +134,8 @@ fn movable_projections(f: &Function<'_>, mut address: Value, inst: Inst) -> Opti
         // A type opened by an earlier instruction is an operand that the text does not show.
         let names_local_type =
             ["@opened", "@pack_element"].iter().any(|marker| f.body_text(projection).contains(marker));
-        if !is_movable || names_local_type || projections.contains(&projection) {
+        let is_marker = f.opcode(projection) == Opcode::BeginAccess && f.has_attr(projection, Attrs::STATIC);
+        if !(is_movable || is_marker) || names_local_type || projections.contains(&projection) {
             return None;
         }
         projections.push(projection);
@@ -155,4 +158,10 @@ pub fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { transfer, first_use, projectio
         edit.uses(transfer.source).filter(|&operand| edit.opcode(edit.user(operand)) != Opcode::DeallocStack).collect();
     uses.into_iter().for_each(|operand| edit.set_operand(operand, transfer.target));
     dead_code::erase_dead_definitions(edit, [transfer.source]);
+    // Moved up, a static access might no longer nest with others.
+    for projection in projections {
+        if edit.opcode(projection) == Opcode::BeginAccess {
+            accesses::remove_access(edit, projection);
+        }
+    }
 }

@@ -6,7 +6,7 @@ use crate::analysis::barriers::{BarrierRule, Barriers};
 pub static ACCESS_BARRIERS: OptionSpec = OptionSpec::flag(
     "access-barriers",
     true,
-    "Treat the end of a dynamically checked access as a deinit barrier, as releases after Swift 6.3 do.",
+    "Treat a yield and the end of a dynamically checked access as deinit barriers, which Swift 6.3 does not.",
 );
 
 impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
@@ -15,7 +15,7 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
         let options = self.options();
         let rule = BarrierRule {
             binds_all_lifetimes: options.choice(&BARRIERS) == "all",
-            includes_access_ends: options.flag(&ACCESS_BARRIERS),
+            includes_accesses: options.flag(&ACCESS_BARRIERS),
         };
         Barriers::new(self.reader(), rule)
     }

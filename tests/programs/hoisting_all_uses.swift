@@ -1,4 +1,4 @@
-// destroy-hoisting.all-uses: a destroy must stop at a cast that reads its storage.
+// destroy-hoisting.all-uses: a destroy must stop at a `yield` that lends its storage.
 
 final class Tracked {
     let name: String
@@ -6,13 +6,17 @@ final class Tracked {
     deinit { print("deinit", name) }
 }
 
-@inline(never)
-func describe<T>(_ make: () -> T) -> String {
-    switch make() {
-    case let tracked as Tracked: return tracked.name
-    default: return "something else"
+struct Lender<T> {
+    let make: () -> T
+    var value: T {
+        _read {
+            let made = make()
+            yield made
+        }
     }
 }
 
-print(describe { Tracked("cast") })
-print(describe { 1 })
+@inline(never)
+func nameOfValue<T>(_ lender: Lender<T>) -> String { (lender.value as? Tracked)?.name ?? "something else" }
+
+print(nameOfValue(Lender { Tracked("lent") }))

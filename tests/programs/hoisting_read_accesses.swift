@@ -15,8 +15,8 @@ struct Pair<T> {
 }
 
 @inline(never)
-func firstAfterSwap<T>(_ make: () -> Pair<T>, _ replacement: T) -> T {
-    var pair = make()
+func firstAfterSwap<T>(_ make: () -> T, _ replacement: T) -> T {
+    var pair = Pair(first: replacement, second: make())
     change(&pair, replacement)
     return pair.first
 }
@@ -26,6 +26,6 @@ func change<T>(_ pair: inout Pair<T>, _ replacement: T) { pair.first = replaceme
 
 func main() {
     let kept = Tracked("kept")
-    show(firstAfterSwap({ Pair(first: kept, second: Tracked("second")) }, kept))
+    show(firstAfterSwap({ Tracked("second") }, kept))
 }
 main()

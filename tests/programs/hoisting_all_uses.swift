@@ -6,17 +6,18 @@ final class Tracked {
     deinit { print("deinit", name) }
 }
 
-struct Lender<T> {
+protocol Lending {
+    associatedtype Value
+    @_borrowed var value: Value { get }
+}
+
+// Its witness for `value` yields a stack slot that holds what the getter returned.
+struct Lender<T>: Lending {
     let make: () -> T
-    var value: T {
-        _read {
-            let made = make()
-            yield made
-        }
-    }
+    var value: T { make() }
 }
 
 @inline(never)
-func nameOfValue<T>(_ lender: Lender<T>) -> String { (lender.value as? Tracked)?.name ?? "something else" }
+func nameOfValue<L: Lending>(_ lender: L) -> String { (lender.value as? Tracked)?.name ?? "something else" }
 
 print(nameOfValue(Lender { Tracked("lent") }))

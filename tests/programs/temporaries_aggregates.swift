@@ -1,4 +1,4 @@
-// temp-rvalue.aggregates: a struct with a deinit must be destroyed as a whole.
+// temp-rvalue.aggregates: a tuple that is also read as a whole must stay in one piece.
 
 final class Tracked {
     let name: String
@@ -9,16 +9,14 @@ final class Tracked {
 @inline(never)
 func show<T>(_ value: T) { print("show", (value as? Tracked)?.name ?? "something else") }
 
-struct Failure: Error {}
-
-struct Guarded<T>: ~Copyable {
-    let value: T
-    init(failingWith value: borrowing T) throws {
-        self.value = copy value
-        throw Failure()
-    }
-    deinit { print("deinit Guarded") }
+@inline(never)
+func showWhole<T>(_ pair: (T, T)) {
+    let whole = pair
+    describe(whole)
 }
+
+@inline(never)
+func describe<T>(_ value: T) { print((value as? (Tracked, Tracked))?.1.name ?? "something else") }
 
 @inline(never)
 func showBoth<T>(_ pair: (T, T)) {
@@ -29,6 +27,6 @@ func showBoth<T>(_ pair: (T, T)) {
 func main() {
     let tracked = Tracked("value")
     showBoth((tracked, tracked))
-    do { _ = try Guarded(failingWith: tracked) } catch { print("failed") }
+    showWhole((tracked, tracked))
 }
 main()

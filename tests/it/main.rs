@@ -2,5 +2,6 @@
 
 mod support;
 
+mod destroy_hoisting;
 mod pass_fixtures;
 mod value_deinits;

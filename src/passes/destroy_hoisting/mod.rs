@@ -35,7 +35,7 @@ crate::bailouts! {
         NotOssa = "not-ossa",
         /// The lifetime of a noncopyable value is fixed.
         Noncopyable = "noncopyable",
-        /// The dump does not reveal whether the type is copyable.
+        /// The dump does not reveal the type, or whether it is copyable.
         UnknownCopyability = "unknown-copyability" (missing),
         /// Other addresses may name the storage.
         StorageNotUnique = "storage-not-unique",
@@ -69,8 +69,6 @@ crate::bailouts! {
         LeafReadTwice = "leaf-read-twice",
         /// A trivial field is read after the last copy.
         LaterTrivialUse = "later-trivial-use",
-        /// The typed dialect needs the storage's type, which the dump does not reveal.
-        UnknownType = "unknown-type" (missing),
         /// The function's step budget has run out.
         OverBudget = "over-budget",
     }

@@ -121,7 +121,7 @@ impl<'a> Planner<'_, 'a> {
         match () {
             _ if !f.has_ownership() => return refuse(Bail::NotOssa),
             _ if convention == Some(Convention::InoutAliasable) => return refuse(Bail::StorageNotUnique),
-            _ if !f.can_be_operand(root) => return refuse(Bail::UnknownType),
+            _ if !f.can_be_operand(root) => return refuse(Bail::UnknownCopyability),
             _ => {}
         }
         match f.value_facts(root).copyable {

@@ -15,6 +15,7 @@
 
 use smallvec::SmallVec;
 
+use super::lifetime::is_modified_exclusively;
 use super::source::require_untouched;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::access_path::BaseKind;
@@ -46,13 +47,14 @@ impl<'a> Planner<'_, 'a> {
         let (temp, target) = (transfer.source, Location::new(f, transfer.target));
         let refuse = |why| Err(Refusal { why, at: transfer.write });
         let first_use = self.check_last_use(f, transfer, slot)?;
-        let is_unbound_slot = target.path.base.kind == BaseKind::Stack
-            && !self.barriers.bind(|| lexical::is_lexical(f, target.path.base.address).is_yes());
+        let ignores_barriers = is_modified_exclusively(f, transfer.target)
+            || (target.path.base.kind == BaseKind::Stack
+                && !self.barriers.bind(|| lexical::is_lexical(f, target.path.base.address).is_yes()));
         match () {
             _ if self.preserves_debug_info && f.has_attr(slot, Attrs::VAR_DECL | Attrs::LEXICAL) => {
                 return refuse(Bail::DebugVariable);
             }
-            _ if f.has_attr(slot, Attrs::LEXICAL) && is_unbound_slot => return refuse(Bail::LexicalTemp),
+            _ if f.has_attr(slot, Attrs::LEXICAL) && ignores_barriers => return refuse(Bail::LexicalTemp),
             _ if self.aliases.may_alias(f, &target, temp) => return refuse(Bail::DestinationUsed),
             _ => {}
         }

@@ -25,6 +25,12 @@ fn is_lexical(f: &Function<'_>, slot: Value) -> bool {
     lexical::is_lexical(f, slot).is_yes()
 }
 
+/// Whether destroy hoisting ignores barriers for `address`, because it is exclusively modified.
+pub fn is_modified_exclusively(f: &Function<'_>, address: Value) -> bool {
+    f.access_base(address).kind == BaseKind::Argument(Convention::Inout)
+        || f.enclosing_accesses(address).any(|access| f.has_attr(access, Attrs::MODIFY))
+}
+
 impl<'a> Planner<'_, 'a> {
     /// A variable may give way only to storage whose lifetime no later pass shortens past a barrier.
     pub(super) fn check_variable(&self, f: &Function<'a>, copy: Transfer) -> Result<(), Refusal<Bail>> {
@@ -48,8 +54,8 @@ impl<'a> Planner<'_, 'a> {
         if is_lexical(f, copy.target) && !is_source_lexical() { refuse(Bail::LexicalTemp) } else { Ok(()) }
     }
 
-    /// After a copy is removed, only the source keeps the value alive. It must not be given up
-    /// before a barrier that the temporary outlived.
+    /// Once the temporary is gone, only the source keeps the value alive. It must not be given up,
+    /// now or by hoisting its destroy later, before a barrier that the temporary outlived.
     pub(super) fn check_shorter_lifetime(
         &self,
         f: &Function<'a>,
@@ -68,10 +74,13 @@ impl<'a> Planner<'_, 'a> {
         }
         let whole = uses.whole_range(f, copy);
         let is_checked = |inst| inst == copy.write || reads.is_within(f, inst) || uses.destroys.contains(&inst);
+        let is_unprotected = is_modified_exclusively(f, copy.source);
+        // A source that was taken holds nothing that could be given up.
+        let may_give_up = |inst| is_unprotected || (!copy.takes(f) && !self.aliases.may_write(f, inst, source).is_no());
         let mut after_write = Worklist::new();
         for inst in insts_within(f, &whole, copy.read) {
             self.spend(1, inst)?;
-            after_write.extend((!is_checked(inst) && !self.aliases.may_write(f, inst, source).is_no()).then_some(inst));
+            after_write.extend((!is_checked(inst) && may_give_up(inst)).then_some(inst));
         }
         while let Some(inst) = after_write.pop() {
             if !self.barriers.is_barrier(f, inst).is_no() {
@@ -90,7 +99,6 @@ impl<'a> Planner<'_, 'a> {
         uses: &TempUses,
         source: &Location<'a>,
     ) -> Result<(Liveness, AccessChange, Option<HoistedDestroys>), Refusal<Bail>> {
-        check_explicit_destroys(f, copy, uses)?;
         let whole = uses.whole_range(f, copy);
         let blocked = match self.check_source(f, copy, uses, source, &whole) {
             Ok(access) => return Ok((whole, access, None)),

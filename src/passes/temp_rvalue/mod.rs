@@ -257,12 +257,9 @@ impl<'a> Planner<'_, 'a> {
         let source = Location::new(f, copy.source);
         let reads = uses.read_range(f, copy);
         let access = self.check_source(f, copy, &uses, &source, &reads)?;
-        let (range, access, hoisted) = if copy.takes(f) {
-            self.place_destroys(f, copy, &uses, &source)?
-        } else {
-            self.check_shorter_lifetime(f, copy, &uses, &source, &reads)?;
-            (reads, access, None)
-        };
+        self.check_shorter_lifetime(f, copy, &uses, &source, &reads)?;
+        let (range, access, hoisted) =
+            if copy.takes(f) { self.place_destroys(f, copy, &uses, &source)? } else { (reads, access, None) };
         let dead_debug_values = uses.debug_values.iter().copied().filter(|&inst| !range.is_within(f, inst)).collect();
         Ok(Plan { copy, uses, access, hoisted, dead_debug_values })
     }

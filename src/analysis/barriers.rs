@@ -11,7 +11,7 @@ pub struct BarrierRule {
     /// Lifetimes that are not lexical respect barriers too.
     pub binds_all_lifetimes: bool,
     /// The end of a dynamically checked access is a barrier, and so is a `yield`, where the caller makes its access.
-    pub includes_accesses: bool,
+    pub includes_access_ends: bool,
 }
 
 /// Tells barriers from other instructions. Making one costs nothing.
@@ -35,9 +35,9 @@ impl<'c, 'a> Barriers<'c, 'a> {
         if f.opcode(inst) == Opcode::EndAccess {
             let begin = f.defined_by(f.operand(inst, 0), Opcode::BeginAccess);
             let is_dynamic = begin.is_none_or(|begin| f.has_attr(begin, Attrs::DYNAMIC));
-            return (self.rule.includes_accesses && is_dynamic).into();
+            return (self.rule.includes_access_ends && is_dynamic).into();
         }
-        if f.accesses_pointer_or_global(inst) || (self.rule.includes_accesses && f.opcode(inst) == Opcode::Yield) {
+        if f.accesses_pointer_or_global(inst) || (self.rule.includes_access_ends && f.opcode(inst) == Opcode::Yield) {
             return Truth::Yes;
         }
         match f.call_run_by(inst) {

@@ -15,7 +15,7 @@ impl<'c, 'a, B: Reason> PassCx<'c, 'a, B> {
         let options = self.options();
         let rule = BarrierRule {
             binds_all_lifetimes: options.choice(&BARRIERS) == "all",
-            includes_accesses: options.flag(&ACCESS_BARRIERS),
+            includes_access_ends: options.flag(&ACCESS_BARRIERS),
         };
         Barriers::new(self.reader(), rule)
     }

@@ -17,8 +17,11 @@ pub(super) struct PipelineArguments {
     /// Set PASS.OPTION, OPTION for all passes, or passes.STAGE
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub settings: Vec<String>,
-    /// Stop each function after N passes, or after PASS; the last makes at most M rewrites
-    #[arg(long, value_name = "N[.M]|PASS[.M]")]
+    /// Run only functions with this mangled name, or with this in their name
+    #[arg(long, value_name = "PATTERN")]
+    pub only: Vec<String>,
+    /// Stop after N passes, or after PASS, the last making at most M rewrites; with @, in those functions only
+    #[arg(long, value_name = "N|PASS[.M][@PATTERN]")]
     pub limit: Option<Limit>,
     /// Verify after every pass, not only at the end
     #[arg(long)]
@@ -39,7 +42,12 @@ impl PipelineArguments {
         if let Some(name) = self.limit.as_ref().and_then(Limit::pass_name) {
             registry.find(name)?;
         }
-        Ok(Pipeline { limit: self.limit.clone(), verify_each: self.verify_each, ..Pipeline::new(config) })
+        Ok(Pipeline {
+            limit: self.limit.clone(),
+            only: self.only.clone(),
+            verify_each: self.verify_each,
+            ..Pipeline::new(config)
+        })
     }
 }
 

@@ -129,12 +129,8 @@ fn build_all(
 
 fn over_limit(module: &Module<'_>, request: CloneRequest) -> Built {
     let mut outcome = FunctionOutcome::new(request.original);
-    outcome.give_up(Problem {
-        status: Status::OverLimit,
-        pass: None,
-        offset: module.function(request.original).range.start,
-        message: format!("its original has reached the limit of {MAX_CLONES_OF_ONE_FUNCTION} clones"),
-    });
+    let message = format!("its original has reached the limit of {MAX_CLONES_OF_ONE_FUNCTION} clones");
+    outcome.give_up(Problem::new(Status::OverLimit, module.function(request.original).range.start, message));
     Built { request, outcome, requests: Vec::new() }
 }
 

@@ -17,6 +17,11 @@ pub static BUILT_IN_CONFIGS: &[(&str, &str)] = &[
     ("aggressive", include_str!("../../configs/aggressive.toml")),
 ];
 
+/// The key that says how many times at most a stage's passes run. Rounds end early, for each
+/// function, once one changes nothing.
+pub const ROUNDS: &str = "rounds";
+const MAX_ROUNDS: u32 = 32;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("unknown {what} `{name}`{hint}")]
@@ -49,6 +54,7 @@ pub struct Config {
     registry: Registry,
     passes: [Vec<&'static dyn Pass>; Stage::ALL.len()],
     options: BTreeMap<&'static str, Options>,
+    rounds: u32,
 }
 
 impl Config {
@@ -56,7 +62,7 @@ impl Config {
     pub fn empty(registry: &Registry) -> Self {
         let options =
             registry.passes().map(|pass| (pass.info().name, Options::defaults(pass.info().options))).collect();
-        Self { registry: registry.clone(), passes: Default::default(), options }
+        Self { registry: registry.clone(), passes: Default::default(), options, rounds: 1 }
     }
 
     pub fn built_in(registry: &Registry, name: &str) -> Result<Self, ConfigError> {
@@ -98,8 +104,18 @@ impl Config {
         Ok(self)
     }
 
-    /// Sets `passes`, `passes.STAGE`, `PASS.OPTION`, or `OPTION` for every pass that has it.
+    /// Sets `rounds`, `passes`, `passes.STAGE`, `PASS.OPTION`, or `OPTION` for every pass that has it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
+        if key == ROUNDS {
+            let bad_value = || ConfigError::BadValue {
+                key: key.to_owned(),
+                value: value.to_owned(),
+                expected: format!("1 to {MAX_ROUNDS}"),
+            };
+            self.rounds =
+                value.parse().ok().filter(|rounds| (1..=MAX_ROUNDS).contains(rounds)).ok_or_else(bad_value)?;
+            return Ok(());
+        }
         let stages: Vec<_> = Stage::ALL
             .into_iter()
             .filter(|stage| key == "passes" || key.strip_prefix("passes.") == Some(stage.name()))
@@ -138,7 +154,7 @@ impl Config {
         let options = self.options.iter().flat_map(|(pass, options)| {
             options.iter().map(move |(name, value)| (format!("{pass}.{name}"), value.to_string()))
         });
-        lists.into_iter().chain(options).collect()
+        lists.into_iter().chain(options).chain([(ROUNDS.to_owned(), self.rounds.to_string())]).collect()
     }
 
     /// The passes listed for input at `stage`, whether or not they apply to it.
@@ -148,6 +164,10 @@ impl Config {
 
     pub fn options(&self, pass: &dyn Pass) -> &Options {
         &self.options[pass.info().name]
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.rounds
     }
 
     pub fn registry(&self) -> &Registry {

@@ -18,6 +18,7 @@ pub(super) fn erase_unreachable(
     outcome: &mut ModuleOutcome,
 ) -> Vec<FunctionId> {
     let mut dead: FxHashMap<&str, FunctionId> = (candidates.map(|id| (module.function(id).header, id)))
+        .filter(|&(_, id)| outcome.has(id))
         .filter(|(header, _)| {
             matches!(header.linkage(), Linkage::Private | Linkage::Shared) && !header.has_attribute("used")
         })

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
 use super::contain::contain;
 use super::{Census, FunctionOutcome, Plan, Problem, Status, StepOutcome, Timings};
 use crate::ir::{Function, Opcode};
@@ -57,9 +59,10 @@ impl<'r, 'a> Runner<'r, 'a> {
         }
     }
 
-    fn lap(&mut self) -> Duration {
+    /// Adds the time since the last charge to one of the timings.
+    fn charge(&mut self, account: impl FnOnce(&mut Timings) -> &mut Duration) {
         let now = Instant::now();
-        now - std::mem::replace(&mut self.lap_start, now)
+        *account(&mut self.timings) += now - std::mem::replace(&mut self.lap_start, now);
     }
 
     fn run_contained(
@@ -73,10 +76,8 @@ impl<'r, 'a> Runner<'r, 'a> {
         let result = contain(|| self.process(&mut outcome, cloning, verify_each)).unwrap_or_else(|panic| {
             let offset = self.reader.module().function(id).range.start;
             Err(Problem {
-                status: Status::RolledBack,
                 pass: self.running,
-                offset,
-                message: format!("panicked: {panic}"),
+                ..Problem::new(Status::RolledBack, offset, format!("panicked: {panic}"))
             })
         });
         let requests = result.map_err(|problem| outcome.give_up(problem)).unwrap_or_default();
@@ -89,30 +90,33 @@ impl<'r, 'a> Runner<'r, 'a> {
         cloning: Cloning<'_>,
         verify_each: bool,
     ) -> Result<Requests, Problem> {
-        let mut f = self.reader.parse(outcome.id).map_err(|error| Problem {
-            status: if error.is_over_limit { Status::OverLimit } else { Status::ParseError },
-            pass: None,
-            offset: error.offset,
-            message: error.message,
+        let f = self.reader.parse(outcome.id).map_err(|error| {
+            Problem::new(
+                if error.is_over_limit { Status::OverLimit } else { Status::ParseError },
+                error.offset,
+                error.message,
+            )
         })?;
         let start = self.reader.module().function(outcome.id).range.start;
-        let (mut input, mut clones) = (InputCheck::Pending, CloneRequests::default());
+        let mut work =
+            Work { f, start, input: InputCheck::Pending, clones: CloneRequests::default(), verified_revision: 0 };
         if let Some((step, request)) = cloning {
-            (self.running, clones.running_step) = (Some(self.plan.steps[step].name()), step);
-            let mut uncounted = PassRecord::default();
-            request.recipe.apply(&mut Rewrite::new(&mut f, self.reader, &mut uncounted, &mut clones), &request.name);
-            let time = self.lap();
-            self.timings.steps[step] += time;
-            self.verify_output(&f, start, &mut 0)?;
-            input = InputCheck::Valid;
+            self.make_clone(&mut work, step, request)?;
         }
-        outcome.before = Census::of(&f);
+        outcome.before = Census::of(&work.f);
         outcome.unknown_opcodes =
-            f.find_all(&[Opcode::Unknown]).into_iter().map(|inst| f.opcode_name(inst).to_owned()).collect();
-        let time = self.lap();
-        self.timings.parse += time;
+            work.f.find_all(&[Opcode::Unknown]).into_iter().map(|inst| work.f.opcode_name(inst).to_owned()).collect();
+        self.charge(|timings| &mut timings.parse);
 
-        self.transform(&mut f, input, &mut clones, outcome, verify_each)?;
+        if self.plan.pipeline.verify_all_inputs || verify_each {
+            work.input.passes(&work.f);
+            self.charge(|timings| &mut timings.verify);
+            work.input.result(&work.f, start)?;
+        }
+        self.run_steps(&mut work, outcome, verify_each)?;
+        self.verify_output(&mut work)?;
+
+        let Work { f, clones, .. } = work;
         let requests = still_needed(&f, clones);
         outcome.is_changed = f.revision() > 0;
         // Whether an original is dead is read from the text of those that asked for its clones.
@@ -120,61 +124,56 @@ impl<'r, 'a> Runner<'r, 'a> {
             let mut text = String::with_capacity(self.reader.module().function_text(outcome.id).len());
             print_function(&f, &mut text);
             outcome.text = Some(text);
-            let time = self.lap();
-            self.timings.print += time;
+            self.charge(|timings| &mut timings.print);
         }
         self.reader.recycle(f);
         Ok(requests)
     }
 
-    /// Runs the steps on `f`.
-    fn transform(
+    fn make_clone(&mut self, work: &mut Work<'a>, step: usize, request: &CloneRequest) -> Result<(), Problem> {
+        (self.running, work.clones.running_step) = (Some(self.plan.steps[step].name()), step);
+        let mut uncounted = PassRecord::default();
+        request
+            .recipe
+            .apply(&mut Rewrite::new(&mut work.f, self.reader, &mut uncounted, &mut work.clones), &request.name);
+        self.charge(|timings| &mut timings.steps[step]);
+        work.input = InputCheck::Valid;
+        self.verify_output(work)
+    }
+
+    fn run_steps(
         &mut self,
-        f: &mut Function<'a>,
-        mut input: InputCheck,
-        clones: &mut CloneRequests,
+        work: &mut Work<'a>,
         outcome: &mut FunctionOutcome,
         verify_each: bool,
     ) -> Result<(), Problem> {
-        let start = self.reader.module().function(outcome.id).range.start;
-        if self.plan.pipeline.verify_all_inputs || verify_each {
-            input.passes(f);
-            let time = self.lap();
-            self.timings.verify += time;
-            input.result(f, start)?;
-        }
-        let (mut census, mut verified_revision) = (outcome.before, f.revision());
-        let is_unoptimized = f.header().has_attribute("Onone");
-        for (index, step) in self.plan.steps.iter().enumerate() {
-            let limit = self.plan.pipeline.limit.as_ref();
-            let Some(mut allowance) = limit.map_or(Some(u32::MAX), |limit| limit.allowance(&self.plan.steps, index))
-            else {
-                break;
-            };
-            let info = step.pass.info();
-            if is_unoptimized && !info.is_mandatory && info.lowers_to.is_none() {
+        let (steps, module) = (&self.plan.steps, self.reader.module());
+        let limit = self.plan.pipeline.limit.as_ref().filter(|limit| limit.applies_to(module, outcome.id));
+        let is_unoptimized = work.f.header().has_attribute("Onone");
+        let mut census = outcome.before;
+        // For each step so far, the revision in which it last found nothing to rewrite.
+        let mut idle_at = SmallVec::<[Option<u32>; 16]>::new();
+        for (index, step) in steps.iter().enumerate() {
+            let Some(allowance) = limit.map_or(Some(u32::MAX), |limit| limit.allowance(steps, index)) else { break };
+            let (info, revision) = (step.pass.info(), work.f.revision());
+            let is_repeated_in_vain = step.repeats.is_some_and(|earlier| idle_at[earlier] == Some(revision));
+            if is_repeated_in_vain || (is_unoptimized && !info.is_mandatory && info.lowers_to.is_none()) {
+                idle_at.push(Some(revision));
                 continue;
             }
-            let (mut record, revision) = (PassRecord::default(), f.revision());
-            let allows = &mut |f: &Function<'a>, _| {
-                let is_allowed = allowance > 0 && input.passes(f);
-                allowance -= u32::from(is_allowed);
-                is_allowed
-            };
-            (self.running, clones.running_step) = (Some(info.name), index);
-            step.pass.run(Gate {
-                function: f,
-                reader: self.reader,
-                options: &step.options,
-                record: &mut record,
-                clones,
-                allows,
-            });
-            input.result(f, start)?;
-
-            let before = census;
-            if f.revision() != revision {
-                census = Census::of(f);
+            let record = self.run_step(work, index, allowance)?;
+            let (before, is_idle) = (census, work.f.revision() == revision);
+            idle_at.push(is_idle.then_some(revision));
+            if !is_idle {
+                census = Census::of(&work.f);
+            }
+            // A candidate that several rounds decline is one bailout.
+            for earlier in std::iter::successors(step.repeats, |&earlier| steps[earlier].repeats) {
+                outcome
+                    .steps
+                    .iter_mut()
+                    .filter(|done| done.step == earlier)
+                    .for_each(|done| done.record.bailouts.clear());
             }
             if record.candidates() > 0 || !record.counters.is_empty() {
                 let mut removed = before - census;
@@ -183,33 +182,63 @@ impl<'r, 'a> Runner<'r, 'a> {
                     removed = Census { instructions: removed.instructions, ..Census::default() };
                 }
                 outcome.steps.push(StepOutcome { step: index, record, removed });
+                self.charge(|timings| &mut timings.steps[index]);
             }
-            let time = self.lap();
-            self.timings.steps[index] += time;
             if verify_each {
-                self.verify_output(f, start, &mut verified_revision)?;
+                self.verify_output(work)?;
             }
         }
-        self.verify_output(f, start, &mut verified_revision)
+        outcome.steps.retain(|done| done.record.candidates() > 0 || !done.record.counters.is_empty());
+        Ok(())
     }
 
-    fn verify_output(&mut self, f: &Function<'a>, start: usize, verified_revision: &mut u32) -> Result<(), Problem> {
-        if std::mem::replace(verified_revision, f.revision()) == f.revision() {
+    /// Runs step number `index`, letting it make at most `allowance` rewrites.
+    fn run_step(&mut self, work: &mut Work<'a>, index: usize, mut allowance: u32) -> Result<PassRecord, Problem> {
+        let (step, reader, mut record) = (&self.plan.steps[index], self.reader, PassRecord::default());
+        let Work { f, start, input, clones, .. } = work;
+        (self.running, clones.running_step) = (Some(step.name()), index);
+        let allows = &mut |f: &Function<'a>, _| {
+            if allowance > 0 && matches!(input, InputCheck::Pending) {
+                self.charge(|timings| &mut timings.steps[index]);
+                input.passes(f);
+                self.charge(|timings| &mut timings.verify);
+            }
+            let is_allowed = allowance > 0 && input.passes(f);
+            allowance -= u32::from(is_allowed);
+            is_allowed
+        };
+        step.pass.run(Gate { function: f, reader, options: &step.options, record: &mut record, clones, allows });
+        input.result(f, *start).map(|()| record)
+    }
+
+    fn verify_output(&mut self, work: &mut Work<'a>) -> Result<(), Problem> {
+        let f = &work.f;
+        if std::mem::replace(&mut work.verified_revision, f.revision()) == f.revision() {
             return Ok(());
         }
         let violation = verify(f).violations.into_iter().next();
-        let time = self.lap();
-        self.timings.verify += time;
+        self.charge(|timings| &mut timings.verify);
         violation.map_or(Ok(()), |Violation { at, message }| {
             let message = format!("left invalid SIL at `{}`: {message}", print_inst(f, at));
+            let mut rejected = String::new();
+            print_function(f, &mut rejected);
             Err(Problem {
-                status: Status::RolledBack,
                 pass: self.running,
-                offset: start + f.source_offset(at),
-                message,
+                rejected: Some(rejected),
+                ..Problem::new(Status::RolledBack, work.start + f.source_offset(at), message)
             })
         })
     }
+}
+
+/// A function on its way through the plan.
+struct Work<'a> {
+    f: Function<'a>,
+    /// The offset of its text in the file.
+    start: usize,
+    input: InputCheck,
+    clones: CloneRequests,
+    verified_revision: u32,
 }
 
 /// The requests for clones that `f` still refers to. A later rewrite may have superseded others.
@@ -237,11 +266,6 @@ impl InputCheck {
 
     fn result(&self, f: &Function<'_>, start: usize) -> Result<(), Problem> {
         let Self::Invalid(Violation { at, message }) = self else { return Ok(()) };
-        Err(Problem {
-            status: Status::InvalidInput,
-            pass: None,
-            offset: start + f.source_offset(*at),
-            message: message.clone(),
-        })
+        Err(Problem::new(Status::InvalidInput, start + f.source_offset(*at), message.clone()))
     }
 }

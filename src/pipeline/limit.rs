@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Step;
+use crate::syntax::{FunctionId, Module};
 
 /// Where to stop. Passes and subpasses are numbered within each function, so a limit means the
 /// same at any thread count.
@@ -12,6 +13,8 @@ pub struct Limit {
     last_pass: LastPass,
     /// How many rewrites the last pass may make. `None` allows all.
     subpasses: Option<u32>,
+    /// The functions that it is for, if not all.
+    pattern: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +25,20 @@ enum LastPass {
 }
 
 impl Limit {
+    /// Runs `passes` passes, the last of which makes at most `subpasses` rewrites.
+    pub fn new(passes: usize, subpasses: Option<u32>) -> Self {
+        Self { last_pass: LastPass::Count(passes), subpasses, pattern: None }
+    }
+
+    /// This limit for the functions that `pattern` names, and none for the others.
+    pub fn for_functions(self, pattern: &str) -> Self {
+        Self { pattern: Some(pattern.to_owned()), ..self }
+    }
+
+    pub(super) fn applies_to(&self, module: &Module<'_>, id: FunctionId) -> bool {
+        self.pattern.as_ref().is_none_or(|pattern| module.is_named_by(id, pattern))
+    }
+
     /// The pass that it names, if it does not count them.
     pub fn pass_name(&self) -> Option<&str> {
         match &self.last_pass {
@@ -46,12 +63,17 @@ impl FromStr for Limit {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let (text, pattern) =
+            text.split_once('@').map_or((text, None), |(text, pattern)| (text, Some(pattern.to_owned())));
         let (pass, subpasses) = text.split_once('.').map_or((text, None), |(pass, subpasses)| (pass, Some(subpasses)));
-        let subpasses =
-            subpasses.map(str::parse).transpose().map_err(|_| "expected N, N.M, PASS or PASS.M".to_owned())?;
+        let subpasses = subpasses
+            .map(str::parse)
+            .transpose()
+            .map_err(|_| "expected N, N.M, PASS or PASS.M, then @FUNCTION if wanted".to_owned())?;
         Ok(Self {
             last_pass: pass.parse().map_or_else(|_| LastPass::Named(pass.to_owned()), LastPass::Count),
             subpasses,
+            pattern,
         })
     }
 }
@@ -62,6 +84,7 @@ impl fmt::Display for Limit {
             LastPass::Count(count) => count.fmt(out)?,
             LastPass::Named(name) => name.fmt(out)?,
         }
-        self.subpasses.map_or(Ok(()), |subpasses| write!(out, ".{subpasses}"))
+        self.subpasses.map_or(Ok(()), |subpasses| write!(out, ".{subpasses}"))?;
+        self.pattern.as_ref().map_or(Ok(()), |pattern| write!(out, "@{pattern}"))
     }
 }

@@ -18,9 +18,9 @@ pub const WORKER_STACK_BYTES: usize = 1 << 30;
 /// Workers take functions in batches of about this many bytes.
 const BATCH_BYTES: usize = 128 << 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ModuleOutcome {
-    /// One for each definition, in file order.
+    /// One for each definition that was run, in file order.
     pub functions: Vec<FunctionOutcome>,
     /// In the order of their originals, then by name.
     pub clones: Vec<CloneOutcome>,
@@ -34,7 +34,15 @@ pub fn for_each_definition<R: Send>(
     progress: &(dyn Fn(usize) + Sync),
     work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
 ) -> Vec<R> {
-    let definitions: Vec<_> = module.definitions().collect();
+    share_out(module, &module.definitions().collect::<Vec<_>>(), progress, work)
+}
+
+fn share_out<R: Send>(
+    module: &Module<'_>,
+    definitions: &[FunctionId],
+    progress: &(dyn Fn(usize) + Sync),
+    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
+) -> Vec<R> {
     let batch_of = |id| module.function(id).range.end / BATCH_BYTES;
     let bytes = |batch: &[FunctionId]| batch.iter().map(|&id| module.function(id).range.len()).sum::<usize>();
     let mut batches: Vec<_> = definitions.chunk_by(|&first, &second| batch_of(first) == batch_of(second)).collect();
@@ -49,14 +57,26 @@ pub fn for_each_definition<R: Send>(
     (0..rayon::current_num_threads().min(batches.len())).into_par_iter().map(worker).collect()
 }
 
-/// Runs `plan` on every definition. With `keeps_text`, the outcome can [`ModuleOutcome::write_sil`].
+/// Runs `plan` on the definitions that its pipeline selects. With `keeps_text`, the outcome can
+/// [`ModuleOutcome::write_sil`].
 pub fn run_module(
     module: &Module<'_>,
     plan: &Plan<'_>,
     keeps_text: bool,
     progress: &(dyn Fn(usize) + Sync),
 ) -> ModuleOutcome {
-    let shares = for_each_definition(module, progress, |reader, ids| {
+    run_functions(module, &plan.pipeline.selection(module), plan, keeps_text, progress)
+}
+
+/// Like [`run_module`], for these definitions, which are in file order.
+pub fn run_functions(
+    module: &Module<'_>,
+    definitions: &[FunctionId],
+    plan: &Plan<'_>,
+    keeps_text: bool,
+    progress: &(dyn Fn(usize) + Sync),
+) -> ModuleOutcome {
+    let shares = share_out(module, definitions, progress, |reader, ids| {
         let mut runner = Runner::new(reader, plan, keeps_text);
         let (mut functions, mut requesters) = (Vec::new(), Vec::new());
         for id in ids {
@@ -82,6 +102,10 @@ pub fn run_module(
 impl ModuleOutcome {
     fn position(&self, id: FunctionId) -> usize {
         self.functions.binary_search_by_key(&id, |function| function.id).expect("the function has no body")
+    }
+
+    pub(super) fn has(&self, id: FunctionId) -> bool {
+        self.functions.binary_search_by_key(&id, |function| function.id).is_ok()
     }
 
     pub(super) fn function(&self, id: FunctionId) -> &FunctionOutcome {

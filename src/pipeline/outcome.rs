@@ -43,6 +43,14 @@ pub struct Problem {
     /// In bytes from the start of the file.
     pub offset: usize,
     pub message: String,
+    /// The text that the verifier rejected, if a pass left one.
+    pub rejected: Option<String>,
+}
+
+impl Problem {
+    pub(super) fn new(status: Status, offset: usize, message: String) -> Self {
+        Self { status, pass: None, offset, message, rejected: None }
+    }
 }
 
 /// What one step of the plan did. Steps that found no candidate have none.

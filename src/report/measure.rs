@@ -54,6 +54,7 @@ impl ModuleReport {
             symbols.update(header.name.as_bytes());
             measurer.function(header.name, Origin::of(&header), function);
         }
+        outcome.clones.iter().for_each(|clone| measurer.function(&clone.name, Origin::Clone, &clone.outcome));
         let Measurer { mut sheets, mut summary, mut totals, steps, .. } = measurer;
         for (step, mut step_totals) in plan.steps.iter().zip(steps) {
             step.pass.info().counters.iter().for_each(|counter| tally(&mut step_totals.counters, counter.name, 0));

@@ -95,6 +95,16 @@ impl<'s> Module<'s> {
         self.by_name.get(name).copied()
     }
 
+    /// Whether a user's `pattern` names the function: it is its mangled name, with or without `@`,
+    /// or, if no function has that name, a part of its mangled or demangled name.
+    pub fn is_named_by(&self, id: FunctionId, pattern: &str) -> bool {
+        let (item, exact) = (self.function(id), pattern.strip_prefix('@').unwrap_or(pattern));
+        match self.find(exact) {
+            Some(_) => item.header.name == exact,
+            None => item.header.name.contains(pattern) || item.demangled_name().contains(pattern),
+        }
+    }
+
     /// The text of a function, from `sil` to the end of its last line.
     pub fn function_text(&self, id: FunctionId) -> &'s str {
         &self.text[self.function(id).range.clone()]

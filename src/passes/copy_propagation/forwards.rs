@@ -97,8 +97,10 @@ fn plan_sinking(f: &Function<'_>, forward: Inst) -> Planned<Point> {
         target = dominators.immediate_dominator(target).unwrap_or(home);
     }
     let first_user = users().filter(|&user| f.block_of(user) == target).min_by_key(|&user| f.order(user));
-    match first_user.unwrap_or(f.terminator(target)) {
-        next if Some(next) == f.next(forward) => refuse(Bail::NothingToGain, forward),
-        next => Ok(Point::Before(next)),
+    let next = first_user.unwrap_or(f.terminator(target));
+    // Forwards that feed one instruction would otherwise change places on every run.
+    match f.insts_after(forward).find(|&inst| inst == next || !is_rewritable_forward(f, inst)) {
+        Some(inst) if inst == next => refuse(Bail::NothingToGain, forward),
+        _ => Ok(Point::Before(next)),
     }
 }

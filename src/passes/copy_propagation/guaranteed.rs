@@ -9,7 +9,8 @@
 //! ```
 //!
 //! A use outside a `begin_borrow` scope takes a copy of the borrowed value instead, made before
-//! the scope and forwarded in the same way.
+//! the scope and forwarded in the same way. That is `rewrite-borrows`. It is sound because each use is
+//! either inside the scope, which keeps the value alive, or gets a copy that lives as long as its old one did.
 
 use smallvec::SmallVec;
 

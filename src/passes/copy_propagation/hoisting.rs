@@ -1,9 +1,13 @@
 //! Hoists the ends of a borrow scope, or the destroys of one owned value, to just below the last
 //! use or deinit barrier on each path.
+//!
+//! With `hoist-boxes` that includes a box. It is sound because every use of its contents' address is
+//! a use of the box, an address that escapes stops the rewrite, and a closure that captures the box
+//! has a reference of its own. A variable's box is borrowed `[lexical]`, and that scope stops at barriers.
 
 use smallvec::SmallVec;
 
-use super::{Bail, Planned, Propagation, count_movement, refusal, refuse};
+use super::{Bail, Planned, Propagation, refusal, refuse};
 use crate::analysis::borrows::{TransitiveUses, lifetime_ends};
 use crate::analysis::movement::Movement;
 use crate::analysis::on_stack::forwarded_values;
@@ -106,12 +110,12 @@ impl Propagation<'_, '_, '_> {
 
     /// Hoists the destroys of the owned `value`, but not those of its copies.
     pub(super) fn hoist_destroys(&mut self, value: Value) {
-        let (at, original_count) = (self.func().first_inst_of(value), self.original_count);
-        self.attempt(at, self.plan_destroy_hoisting(value, at), |edit, hoist| {
+        let at = self.func().first_inst_of(value);
+        self.attempt_move(at, self.plan_destroy_hoisting(value, at), |edit, hoist| {
             let stays = |inst| edit.opcode(inst) == Opcode::DestroyValue && !hoist.old_ends.contains(inst);
             let movement = Movement::measure(edit, &hoist.region, stays);
-            count_movement(edit, &movement, original_count);
             hoist.apply(edit, Opcode::DestroyValue);
+            movement
         });
     }
 

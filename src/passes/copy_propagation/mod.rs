@@ -17,12 +17,16 @@
 //!
 //! Unlike Swift, it stops when a function has used up a budget of analysis steps.
 
+mod borrowed_slots;
+mod covered;
+mod dead_slots;
 mod dead_values;
 mod folding;
 mod forwards;
 mod guaranteed;
 mod hoisting;
 mod moves;
+mod walk;
 mod worklist;
 
 use cranelift_entity::EntityRef;
@@ -37,7 +41,7 @@ use crate::analysis::borrows::EscapeKind;
 
 use crate::analysis::lexical::is_lexical;
 use crate::analysis::movement::Movement;
-use crate::ir::{Attrs, Function, Inst, Opcode, Ownership, Stage, Value};
+use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Ownership, Stage, Value};
 use crate::transform::owned_lifetime::{self, Obstacle, Settings};
 
 crate::bailouts! {
@@ -62,6 +66,16 @@ crate::bailouts! {
         MoveNeeded = "move-needed",
         /// Deleting a dead value would end a lifetime above a deinit barrier, or inside an access.
         DeinitBarrier = "deinit-barrier",
+        /// With `hoist-covered`: the value is still needed after this copy of it.
+        UsedAfterCopy = "used-after-copy",
+        /// With `hoist-covered`: nothing is known to hold the copy across a barrier, or to the end of an access.
+        NotCovered = "not-covered",
+        /// With `dead-slots`: which stored value a destroy releases depends on the path, or it releases only a part.
+        SlotPathsJoin = "slot-paths-join",
+        /// With `borrow-slots`: the slot that holds the copy is written, taken from or used in an unknown way.
+        SlotNotReadOnly = "slot-not-read-only",
+        /// With `borrow-slots`: the copied value does not outlive the copy in the slot.
+        SourceEndsFirst = "source-ends-first",
         /// The function has used up its analysis steps.
         OverBudget = "over-budget",
         /// The dump does not reveal whether the value is copyable, or how to spell its type.
@@ -93,6 +107,18 @@ static HOIST_BOXES: OptionSpec = OptionSpec::flag(
     "Shorten the lifetime of a box whose contents' addresses do not escape. Swift takes any project_box to be an escape.",
 );
 
+static HOIST_COVERED: OptionSpec = OptionSpec::flag(
+    "hoist-covered",
+    false,
+    "Fold a destroy into the last copy of its value, if that copy keeps the same objects alive meanwhile.",
+);
+
+static DEAD_SLOTS: OptionSpec =
+    OptionSpec::flag("dead-slots", false, "Remove a stack slot that values are stored to and never read from.");
+
+static BORROW_SLOTS: OptionSpec =
+    OptionSpec::flag("borrow-slots", false, "Use store_borrow for a copy that is stored to a slot which is only read.");
+
 static KEEP_LIFETIMES: OptionSpec = OptionSpec::flag(
     "keep-lifetimes",
     false,
@@ -115,6 +141,9 @@ pub static PASS: PassDef<Bail> = PassDef {
             &HOIST_LEXICAL,
             &REWRITE_BORROWS,
             &HOIST_BOXES,
+            &HOIST_COVERED,
+            &DEAD_SLOTS,
+            &BORROW_SLOTS,
         ],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
         ..PassInfo::PLAIN
@@ -172,9 +201,8 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
             _ => {}
         }
     }
-    let original_count = f.inst_capacity();
-    let hoists_lexical = cx.options().flag(&HOIST_LEXICAL);
-    Propagation { cx, settings, definitions, maybe_dead: Vec::new(), original_count, hoists_lexical }.run(&found);
+
+    Propagation { cx, settings, definitions, maybe_dead: Vec::new(), moved: EntitySet::new() }.run(&found);
 }
 
 /// The pass at work on one function.
@@ -184,9 +212,8 @@ struct Propagation<'p, 'c, 'a> {
     definitions: Definitions,
     /// Values that have lost a use.
     maybe_dead: Vec<Value>,
-    /// Instructions with a lower index were there before the pass.
-    original_count: usize,
-    hoists_lexical: bool,
+    /// What was made in place of destroys that moved. Moving these again adds only distance.
+    moved: EntitySet<Inst>,
 }
 
 impl<'a> Propagation<'_, '_, 'a> {
@@ -194,7 +221,17 @@ impl<'a> Propagation<'_, '_, 'a> {
         self.cx.func()
     }
 
+    fn is_on(&self, option: &OptionSpec) -> bool {
+        self.cx.options().flag(option)
+    }
+
     fn run(mut self, found: &[Inst]) {
+        if self.is_on(&DEAD_SLOTS) {
+            self.remove_dead_slots();
+        }
+        // Once while scopes still have their full extent, and again for the copies that sink to their stores.
+        let mut stores = self.is_on(&BORROW_SLOTS).then(EntitySet::new);
+        stores.iter_mut().for_each(|tried| self.lend_to_slots(tried));
         for (opcode, step) in
             [(Opcode::BeginBorrow, Self::shorten_borrow as fn(&mut Self, Inst)), (Opcode::MoveValue, Self::remove_move)]
         {
@@ -206,7 +243,10 @@ impl<'a> Propagation<'_, '_, 'a> {
         }
         for index in 0..self.func().arguments(self.func().entry()).len() {
             let (f, argument) = (self.func(), self.func().arguments(self.func().entry())[index]);
-            if self.hoists_lexical && f.ownership(argument) == Ownership::Owned && !is_lexical(f, argument).is_no() {
+            if self.is_on(&HOIST_LEXICAL)
+                && f.ownership(argument) == Ownership::Owned
+                && !is_lexical(f, argument).is_no()
+            {
                 self.hoist_destroys(argument);
             }
         }
@@ -214,10 +254,14 @@ impl<'a> Propagation<'_, '_, 'a> {
         self.rewrite_guaranteed_values();
         while let Some(root) = self.definitions.next_owned(self.cx.func()) {
             if self.canonicalize(root) {
+                if self.is_on(&HOIST_COVERED) {
+                    self.fold_covered_destroys(root);
+                }
                 self.maybe_dead.push(root);
             }
         }
         self.delete_dead_values();
+        stores.iter_mut().for_each(|tried| self.lend_to_slots(tried));
     }
 
     /// Shrinks a borrow scope, and then the lifetime that it borrows, until neither can be.
@@ -231,7 +275,7 @@ impl<'a> Propagation<'_, '_, 'a> {
             self.canonicalize(borrowed);
             let is_lexical = self.func().has_attr(borrow, Attrs::LEXICAL);
             let Some(moved) = is_lexical.then(|| self.fold(borrow)).flatten() else { return };
-            if self.hoists_lexical {
+            if self.is_on(&HOIST_LEXICAL) {
                 self.hoist_destroys(self.func().result(moved));
             }
             self.remove_move(moved);
@@ -258,12 +302,29 @@ impl<'a> Propagation<'_, '_, 'a> {
         let at = self.func().first_inst_of(root);
         let plan = owned_lifetime::plan(self.func(), root, &self.settings).map_err(|obstacle| refusal(obstacle, at));
         let is_canonical = plan.as_ref().is_err_and(|refusal| refusal.why == Bail::NothingToGain);
-        let original_count = self.original_count;
-        let applied = self.attempt(at, plan, |edit, plan| {
+        let is_applied = self.attempt_move(at, plan, |edit, plan| {
             plan.apply(edit);
-            count_movement(edit, &plan.movement, original_count);
+            plan.movement
         });
-        is_canonical || applied.is_some()
+        is_canonical || is_applied
+    }
+
+    /// Attempts a rewrite that returns how it moved destroys, and counts that. Returns whether it ran.
+    fn attempt_move<P>(
+        &mut self,
+        candidate: Inst,
+        plan: Planned<P>,
+        rewrite: impl FnOnce(&mut Rewrite<'_, 'a>, P) -> Movement,
+    ) -> bool {
+        let first_new = self.func().inst_capacity();
+        let Some(movement) = self.attempt(candidate, plan, rewrite) else { return false };
+        let first_moves = movement.destroys.iter().filter(|&&destroy| !self.moved.contains(destroy)).count();
+        self.cx.count(&DESTROYS_MOVED, first_moves as i64);
+        self.cx.count(&DESTROY_DISTANCE, movement.distance as i64);
+        if !movement.destroys.is_empty() {
+            self.moved.extend((first_new..self.cx.func().inst_capacity()).map(Inst::new));
+        }
+        true
     }
 
     /// [`PassCx::attempt`], with what the rewrite returns if it ran.
@@ -277,11 +338,4 @@ impl<'a> Propagation<'_, '_, 'a> {
         self.cx.attempt(candidate, plan, |edit, plan| result = Some(rewrite(edit, plan)));
         result
     }
-}
-
-/// A destroy that this pass made has moved before, and adds only its distance.
-fn count_movement(edit: &mut Rewrite<'_, '_>, movement: &Movement, original_count: usize) {
-    let originals = movement.destroys.iter().filter(|destroy| destroy.index() < original_count);
-    edit.count(&DESTROYS_MOVED, originals.count() as i64);
-    edit.count(&DESTROY_DISTANCE, movement.distance as i64);
 }

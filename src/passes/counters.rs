@@ -18,6 +18,11 @@ pub static CLONES_MADE: Counter =
 pub static ORIGINALS_ERASED: Counter =
     Counter { name: "originals_erased", help: "Functions erased because their clones have taken every use." };
 
+pub static THUNKS_MADE: Counter = Counter {
+    name: "thunks_made",
+    help: "Functions whose body moved to a clone. What left with the body does not count as removed.",
+};
+
 pub static DESTROYS_MOVED: Counter = Counter {
     name: "destroys_moved",
     help: "Original destroys that now end their lifetime earlier, whether hoisted or folded into a take.",

@@ -10,6 +10,7 @@ pub mod counters;
 mod dead_stores;
 mod deinit_devirtualization;
 mod destroy_hoisting;
+mod function_signature_opts;
 mod lifetime_completion;
 mod mem2reg;
 mod options;
@@ -56,4 +57,5 @@ pub static BUILT_IN: &[&dyn Pass] = &[
 
     // Retains and releases
     &ownership_elimination::PASS,
+    &function_signature_opts::PASS,
 ];

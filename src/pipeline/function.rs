@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::contain::contain;
 use super::{Census, FunctionOutcome, Plan, Problem, Status, StepOutcome, Timings};
 use crate::ir::{Function, Opcode};
-use crate::passes::counters::COPY_ADDRS_RESPELLED;
+use crate::passes::counters::{COPY_ADDRS_RESPELLED, THUNKS_MADE};
 use crate::passes::{CloneRequest, CloneRequests, Gate, PassRecord, Rewrite};
 use crate::syntax::{FunctionId, Reader, print_function, print_inst};
 use crate::verify::{Violation, verify};
@@ -180,6 +180,9 @@ impl<'r, 'a> Runner<'r, 'a> {
                 removed.copy_addrs -= record.counter(&COPY_ADDRS_RESPELLED) as i32;
                 if info.lowers_to.is_some() {
                     removed = Census { instructions: removed.instructions, ..Census::default() };
+                }
+                if record.counter(&THUNKS_MADE) > 0 {
+                    removed = Census::default();
                 }
                 outcome.steps.push(StepOutcome { step: index, record, removed });
                 self.charge(|timings| &mut timings.steps[index]);

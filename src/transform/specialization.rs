@@ -35,6 +35,13 @@ pub fn specialized_name(name: &str, is_serialized: bool, pass: char, changes: &s
     format!("{prefix}{name}Tf{}{pass}{changes}", if is_serialized { "q" } else { "" })
 }
 
+/// Whether `caller` may name a clone of `callee`. What other modules inline must be serialized throughout.
+pub fn may_refer_to_clone(caller: Header<'_>, callee: Header<'_>) -> bool {
+    !caller.is_serialized()
+        || callee.has_attribute("serialized")
+        || (callee.is_serialized() && !caller.has_attribute("serialized"))
+}
+
 /// The function type `signature` with other parameters, without a `$`.
 pub fn with_parameters(signature: &Signature<'_>, parameters: impl IntoIterator<Item = String>) -> String {
     format!("{}({}){}", signature.prefix, parameters.into_iter().collect::<Vec<_>>().join(", "), signature.suffix)
@@ -51,7 +58,10 @@ impl Editor<'_, '_> {
         let header = self.header();
         let stays_private = header.linkage() == Linkage::Private && !header.is_serialized();
         let mut qualifiers = String::from(if stays_private { "private" } else { "shared" });
-        for attribute in header.attributes().filter(|text| INHERITED_ATTRIBUTES.contains(&lex::first_word(text))) {
+        // The array optimizations know their functions' signatures.
+        let is_inherited =
+            |text: &&str| INHERITED_ATTRIBUTES.contains(&lex::first_word(text)) && !text.contains("\"array.");
+        for attribute in header.attributes().filter(is_inherited) {
             let _ = write!(qualifiers, " [{attribute}]");
         }
         self.set_header(Header { qualifiers: &qualifiers, name, ty: &format!("${ty}") });

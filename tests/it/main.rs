@@ -2,6 +2,8 @@
 
 mod support;
 
+mod clones;
 mod destroy_hoisting;
 mod pass_fixtures;
+mod signatures;
 mod value_deinits;

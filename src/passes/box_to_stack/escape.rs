@@ -9,13 +9,13 @@ use std::sync::{Arc, OnceLock};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::lifetime::Budget;
 use super::rewrite::{PromoteArguments, parameter_contents};
 use super::uses::{Holder, Passing, Uses};
 use super::{Bail, Contents};
 use crate::ir::{Attrs, Function, Header, Opcode, Value};
 use crate::passes::CloneRequests;
 use crate::syntax::{FunctionId, Reader};
+use crate::transform::specialization::may_refer_to_clone;
 use crate::types::Shape;
 use crate::verify::verify;
 
@@ -120,7 +120,7 @@ impl<'r, 'a> Callees<'r, 'a> {
             contents.and(Contents::of(f.types(), ty)).is_some()
         };
         let follow = || {
-            let uses = Uses::collect(f, value, holder, &mut Budget::unlimited()).map_err(|refusal| refusal.why)?;
+            let uses = Uses::of_argument(f, value, holder)?;
             let targets = uses.passings.iter().map(|passing| self.target(f, &CloneRequests::default(), passing));
             let passed_to = targets.collect::<Result<_, _>>()?;
             if holder == Holder::Box && !can_be_rewritten() {
@@ -175,10 +175,7 @@ impl<'r, 'a> Callees<'r, 'a> {
 }
 
 fn may_specialize(caller: Header<'_>, callee: Header<'_>, call: Opcode) -> Result<(), Bail> {
-    let is_visible = !caller.is_serialized()
-        || callee.has_attribute("serialized")
-        || (callee.is_serialized() && !caller.has_attribute("serialized"));
-    if !is_visible {
+    if !may_refer_to_clone(caller, callee) {
         Err(Bail::SerializationMismatch)
     } else if call.is_full_apply() && callee.has_attribute("Onone") {
         Err(Bail::CalleeUnoptimized)

@@ -4,37 +4,17 @@ use smallvec::SmallVec;
 
 use super::Bail;
 use super::uses::Uses;
+use crate::analysis::budget::Budget;
 use crate::analysis::liveness::{Interest, Liveness};
 use crate::ir::{Block, EntitySet, Function, Inst, Opcode};
 use crate::passes::Refusal;
-
-/// Steps left for one function. Boxes can share closures and live ranges, so their sum is not linear.
-pub(super) struct Budget(usize);
-
-impl Budget {
-    pub fn new(f: &Function<'_>, steps_per_instruction: u32) -> Self {
-        Self(f.inst_capacity().saturating_mul(steps_per_instruction as usize))
-    }
-
-    pub fn unlimited() -> Self {
-        Self(usize::MAX)
-    }
-
-    pub fn spend(&mut self, steps: usize) {
-        self.0 = self.0.saturating_sub(steps);
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.0 == 0
-    }
-}
 
 /// The releases after which the slot must be cleaned up.
 pub(super) fn final_releases(
     f: &Function<'_>,
     alloc: Inst,
     uses: &Uses,
-    budget: &mut Budget,
+    budget: &Budget,
 ) -> Result<SmallVec<[Inst; 4]>, Refusal<Bail>> {
     let shares = |&user: &Inst| matches!(f.opcode(user), Opcode::CopyValue | Opcode::PartialApply);
     let has_one_owner = f.has_ownership() && !uses.other_users.iter().any(shares);
@@ -53,13 +33,14 @@ fn last_releases(
     f: &Function<'_>,
     alloc: Inst,
     uses: &Uses,
-    budget: &mut Budget,
+    budget: &Budget,
 ) -> Result<SmallVec<[Inst; 4]>, Refusal<Bail>> {
     let mut liveness = Liveness::of(f, f.result(alloc));
     for &user in [alloc].iter().chain(&uses.other_users).chain(&uses.releases) {
         liveness.add(f, user, Interest::NonEnding);
     }
-    budget.spend(liveness.blocks().count());
+    // Many boxes can be live through the same blocks.
+    budget.spend(liveness.blocks().count()).map_err(|_| Refusal { why: Bail::OverBudget, at: alloc })?;
     let boundary = liveness.boundary(f);
     let releases: EntitySet<Inst> = uses.releases.iter().copied().collect();
     let (last, unreleased): (SmallVec<_>, SmallVec<_>) =

@@ -32,11 +32,11 @@ mod rewrite;
 mod uses;
 
 use self::escape::Callees;
-use self::lifetime::Budget;
 use self::rewrite::Promotion;
 use self::uses::{Holder, Uses};
 use super::counters::{BOXES_PROMOTED, CLONES_MADE, Counter, ORIGINALS_ERASED};
-use super::{OptionSpec, PassCx, PassDef, PassInfo, Refusal};
+use super::{OptionSpec, PassCx, PassDef, PassInfo, Refusal, STEP_BUDGET};
+use crate::analysis::budget::Budget;
 use crate::ir::{Inst, Opcode, Stage};
 use crate::types::{Shape, Ty, Types};
 
@@ -64,7 +64,7 @@ crate::bailouts! {
         MultiFieldBox = "multi-field-box",
         /// On some path the last use of the box does not release it.
         NotReleased = "not-released",
-        /// The function's boxes have used up `budget`.
+        /// The function's boxes have used up `step-budget`.
         OverBudget = "over-budget",
         /// It is passed to a function whose body the dump lacks, or has in a form that is not valid SIL.
         CalleeWithoutBody = "callee-without-body" (missing),
@@ -81,12 +81,6 @@ static MULTI_FIELD: OptionSpec =
 static MARK_DEPENDENCE: OptionSpec =
     OptionSpec::flag("mark-dependence", false, "Promote a box that is the base of a mark_dependence.");
 
-static BUDGET: OptionSpec = OptionSpec::number(
-    "budget",
-    64,
-    "How many uses and blocks the boxes of a function may visit together, for each of its instructions.",
-);
-
 static BOXES_SPECIALIZED: Counter =
     Counter { name: "boxes_specialized", help: "Promoted boxes that a callee had to be specialized for." };
 
@@ -95,7 +89,7 @@ const INFO: PassInfo = PassInfo {
     summary: "Moves boxes that do not escape to the stack, and specializes the functions that receive them.",
     candidate: "an `alloc_box`",
     stages: &Stage::ALL,
-    options: &[&MULTI_FIELD, &MARK_DEPENDENCE, &BUDGET],
+    options: &[&MULTI_FIELD, &MARK_DEPENDENCE, &STEP_BUDGET],
     counters: &[&BOXES_PROMOTED, &BOXES_SPECIALIZED, &CLONES_MADE],
     ..PassInfo::PLAIN
 };
@@ -125,10 +119,10 @@ fn run(cx: &mut PassCx<'_, '_, Bail>, mode: Mode) {
     if allocs.is_empty() {
         return;
     }
-    let mut budget = Budget::new(cx.func(), cx.options().number(&BUDGET));
+    let budget = cx.budget();
     let mut promotions = Vec::new();
     for alloc in allocs {
-        match plan(cx, alloc, &mut budget) {
+        match plan(cx, alloc, &budget) {
             Err(Refusal { why, at }) => cx.bail(why, at),
             Ok(promotion) => promotions.extend(cx.admit(alloc).then_some(promotion)),
         }
@@ -142,16 +136,13 @@ fn run(cx: &mut PassCx<'_, '_, Bail>, mode: Mode) {
     }
 }
 
-fn plan(cx: &PassCx<'_, '_, Bail>, alloc: Inst, budget: &mut Budget) -> Result<Promotion, Refusal<Bail>> {
+fn plan(cx: &PassCx<'_, '_, Bail>, alloc: Inst, budget: &Budget) -> Result<Promotion, Refusal<Bail>> {
     let f = cx.func();
     let refuse = |why| Refusal { why, at: alloc };
     let box_type = f.value_type(f.result(alloc)).ok_or(refuse(Bail::UnknownLayout))?;
     if matches!(f.types().shape(box_type), Shape::Box(fields) if fields.len() != 1) && !cx.options().flag(&MULTI_FIELD)
     {
         return Err(refuse(Bail::MultiFieldBox));
-    }
-    if budget.is_spent() {
-        return Err(refuse(Bail::OverBudget));
     }
     let uses = Uses::collect(f, f.result(alloc), Holder::Box, budget)?;
     let (mut flags, mut dependence) = (uses.flags, uses.dependence);

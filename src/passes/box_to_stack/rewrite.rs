@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::lifetime::Budget;
 use super::uses::{Holder, Uses};
 use super::{Contents, Mode};
 use crate::ir::{Attrs, Editor, EntityMap, EntitySet, Inst, Opcode, Point, Use, Value, Worklist};
@@ -65,7 +64,7 @@ impl Recipe for PromoteArguments {
         for (group, positions) in self.groups.iter().enumerate() {
             for &position in positions {
                 let address = arguments[arguments.len() - 1 - position];
-                let uses = Uses::collect(edit, address, Holder::Box, &mut Budget::unlimited());
+                let uses = Uses::of_argument(edit, address, Holder::Box);
                 let contents = edit.value_type(address).and_then(|ty| Contents::of(edit.types(), ty));
                 let (uses, contents) = uses.ok().zip(contents).expect("planning has checked the argument");
                 boxes.push((uses, contents, address, group));

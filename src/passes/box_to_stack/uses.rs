@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Bail;
-use super::lifetime::Budget;
+use crate::analysis::budget::Budget;
 use crate::ir::{Attrs, Def, EntitySet, Function, Inst, Opcode, Use, Value};
 use crate::passes::Refusal;
 
@@ -49,18 +49,23 @@ pub(super) struct Uses {
 
 impl Uses {
     /// Follows `root`, an `alloc_box` or an argument of the function, until it escapes.
-    pub fn collect(f: &Function<'_>, root: Value, holder: Holder, budget: &mut Budget) -> Result<Self, Refusal<Bail>> {
+    pub fn collect(f: &Function<'_>, root: Value, holder: Holder, budget: &Budget) -> Result<Self, Refusal<Bail>> {
         let (mut uses, mut seen) = (Self::default(), EntitySet::new());
         let mut pending: SmallVec<[(Value, Holder); 8]> = smallvec![(root, holder)];
         while let Some((value, holder)) = pending.pop() {
             for operand in f.uses(value) {
                 let user = f.user(operand);
-                budget.spend(1);
+                budget.spend(1).map_err(|_| Refusal { why: Bail::OverBudget, at: user })?;
                 let passed_on = uses.add(f, root, operand, holder).map_err(|why| Refusal { why, at: user })?;
                 pending.extend(passed_on.filter(|_| seen.insert(user)).map(|holder| (f.result(user), holder)));
             }
         }
         Ok(uses)
+    }
+
+    /// There is no budget here, so that a clone can always repeat what planning found.
+    pub fn of_argument(f: &Function<'_>, argument: Value, holder: Holder) -> Result<Self, Bail> {
+        Self::collect(f, argument, holder, &Budget::with_steps(usize::MAX)).map_err(|refusal| refusal.why)
     }
 
     /// Records one use. Returns how the user's result holds the box, if it does.

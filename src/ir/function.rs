@@ -15,6 +15,8 @@ pub struct Function<'a> {
     pub(super) signature: &'a Signature<'a>,
     /// The `[%0: …]` and `[global: …]` lines before the first block.
     pub(crate) effects: Vec<&'a str>,
+    /// The text between its braces, as it was read.
+    pub(crate) body: &'a str,
     pub(super) form: Form,
     pub(super) has_ownership: bool,
     pub(super) has_opaque_values: bool,
@@ -42,6 +44,7 @@ impl<'a> Function<'a> {
             header,
             signature,
             effects: Vec::new(),
+            body: "",
             form,
             has_ownership: header.is_ossa(),
             has_opaque_values: form.stage == Stage::Opaque,
@@ -78,6 +81,7 @@ impl<'a> Function<'a> {
                 self.types,
                 Generics { clauses: self.signature.generic_clauses, names: self.signature.generic_parameters },
                 self.header.is_serialized(),
+                self.body,
             )
         })
     }

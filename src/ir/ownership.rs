@@ -168,15 +168,14 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Uses come before types: they cost less, and an imported type can have a declared one's name.
     fn unless_trivial(&self, value: Value, ownership: Ownership) -> Kind {
-        self.unless_trivial_type(value, self.value_type(value), ownership)
-    }
-
-    fn unless_trivial_type(&self, value: Value, ty: Option<Ty>, ownership: Ownership) -> Kind {
-        match ty.map_or(Truth::Unknown, |ty| self.is_trivial(ty)) {
+        if self.is_managed_by_a_use(value) {
+            return Kind::of(ownership);
+        }
+        match self.value_type(value).map_or(Truth::Unknown, |ty| self.is_trivial(ty)) {
             Truth::Yes => Kind::NONE,
             Truth::No => Kind::of(ownership),
-            Truth::Unknown if self.is_managed_by_a_use(value) => Kind::of(ownership),
             Truth::Unknown if self.users(value).any(|user| self.has_attr(user, Attrs::TRIVIAL)) => Kind::NONE,
             Truth::Unknown => Kind { is_certain: false, ..Kind::of(ownership) },
         }
@@ -285,7 +284,10 @@ impl<'a> Function<'a> {
 
     /// The kind of a value that a callee returns or yields as `output`.
     fn received_kind(&self, value: Value, output: &Parameter<'a>) -> Kind {
-        let direct = |ownership| if self.is_declared_trivial(output.ty) { Kind::NONE } else { Kind::of(ownership) };
+        let direct = |ownership| match self.is_declared_trivial(output.ty) && !self.is_managed_by_a_use(value) {
+            true => Kind::NONE,
+            false => Kind::of(ownership),
+        };
         match output.convention {
             Convention::Owned => direct(Ownership::Owned),
             Convention::Guaranteed => direct(Ownership::Guaranteed),

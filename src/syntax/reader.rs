@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
             in_free_layout.map_err(|error| if error.offset > by_line.offset { error } else { by_line })?;
         }
         let mut function = Function::new(storage, self.types, header, signature, self.module.form());
-        function.effects = effects;
+        (function.effects, function.body) = (effects, body);
         if self.module.form().stage == Stage::Opaque && super::detect::passes_values_directly(&function) == Some(false)
         {
             function.assume_addresses_lowered();

@@ -62,6 +62,8 @@ pub struct TypeScope<'a> {
     shadows_a_type: bool,
     /// Other modules may inline the function, so it may not see the layout of a type that is not frozen.
     is_inlinable: bool,
+    /// The text of the function's blocks, as it was read.
+    body: &'a str,
     evidence: RefCell<FxHashMap<Ty, Facts>>,
     /// Answers that hold in this function only.
     local: RefCell<FxHashMap<Ty, Facts>>,
@@ -70,13 +72,14 @@ pub struct TypeScope<'a> {
 }
 
 impl<'a> TypeScope<'a> {
-    pub fn new(types: &'a Types<'a>, generics: Generics<'a>, is_inlinable: bool) -> Self {
+    pub fn new(types: &'a Types<'a>, generics: Generics<'a>, is_inlinable: bool, body: &'a str) -> Self {
         let shadows_a_type = generics.names.iter().any(|name| types.declarations().lookup(name).is_some());
         Self {
             types,
             generics,
             shadows_a_type,
             is_inlinable,
+            body,
             evidence: RefCell::default(),
             local: RefCell::default(),
             drew_on_scope: Cell::new(false),
@@ -226,6 +229,8 @@ impl<'a> TypeScope<'a> {
             _ if has(DeclFlags::RESILIENT) => Facts { trivial: Unknown, ..Facts::ADDRESS_ONLY },
             // A resilient struct read from an interface shows no fields, as an empty one does.
             DeclKind::Struct if fields.is_empty() && !has(DeclFlags::FROZEN) => Facts::default(),
+            // An enum with no cases has no values, so a value of this name has an imported type.
+            DeclKind::Enum if fields.is_empty() && !has(DeclFlags::FROZEN) => Facts::default(),
             _ => self.aggregate(fields.iter().filter_map(|field| field.ty), depth),
         };
         if decl.kind == DeclKind::Alias {
@@ -263,6 +268,9 @@ impl<'a> TypeScope<'a> {
         }
         let stated = self.bounded(&self.generics.bounds(name));
         let Some((_, member)) = name.rsplit_once('.') else { return stated };
+        if !self.is_written(name) {
+            return Facts { trivial: Unknown, loadable: Unknown, eager_move: Unknown, ..stated };
+        }
         // Which protocol declares the member is not printed, so any that declares that name may.
         let possible = self.types.declarations().associated_bounds(member).map(|bounds| self.bounded(&bounds));
         let unless_possible = |stated: Truth, possible: Option<Truth>| {
@@ -273,6 +281,15 @@ impl<'a> TypeScope<'a> {
             loadable: unless_possible(stated.loadable, possible.map(|facts| facts.loadable)),
             ..stated
         }
+    }
+
+    /// Whether the function spells the member type `name` as a SIL type. Swift prints those reduced,
+    /// whereas one that we got by substitution may be a concrete type that a protocol requires.
+    fn is_written(&self, name: &str) -> bool {
+        memchr::memmem::find_iter(self.body.as_bytes(), name).any(|start| {
+            let (before, next) = (&self.body[..start], lex::byte_at(self.body, start + name.len()));
+            (before.ends_with('$') || before.ends_with("$*")) && !lex::is_word(next) && next != b'.'
+        })
     }
 
     /// The facts of an archetype that is known only by its bounds.

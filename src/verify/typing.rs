@@ -49,7 +49,8 @@ fn suits_its_type(f: &Function<'_>, inst: Inst) -> Check {
     require(!(is_copy && f.form().is_canonical && facts.copyable.is_no()), "a noncopyable value is copied")?;
     match opcode {
         Opcode::CopyAddr => Ok(()),
-        _ if !f.has_ownership() => Ok(()),
+        // What Swift wrote outweighs a declaration, which may be that of another type with this name.
+        _ if !f.has_ownership() || !f.storage.insts[inst].is_edited => Ok(()),
         Opcode::Load if f.has_attr(inst, Attrs::TRIVIAL) => require(!facts.trivial.is_no(), "the type is not trivial"),
         Opcode::Store if f.has_attr(inst, Attrs::TRIVIAL) => Ok(()),
         _ => require(!facts.trivial.is_yes(), "the type is trivial"),

@@ -1,5 +1,6 @@
 //! The passes, and what a pass is given to work with. No pass imports another.
 
+mod address_lowering;
 mod barrier_rule;
 mod box_to_stack;
 mod clones;
@@ -47,6 +48,7 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     &semantic_arc::PASS,
 
     // Opaque values
+    &address_lowering::PASS,
 
     // Memory
     &sroa::PASS,

@@ -4,8 +4,8 @@ use memchr::memmem;
 
 use super::Module;
 use crate::ir::scan::annotation;
-use crate::ir::{Dialect, Form, Function, Opcode, Stage};
-use crate::types::{Convention, Signature, lex};
+use crate::ir::{Def, Dialect, Form, Function, Opcode, Stage, Value};
+use crate::types::{Convention, Parameter, Signature, lex};
 
 /// How many functions that pass values by address settle that a file is not opaque.
 const ADDRESS_WITNESSES: usize = 8;
@@ -47,29 +47,51 @@ fn has_opaque_values(module: &Module<'_>) -> bool {
     let may_tell = |&id: &_| {
         let item = module.function(id);
         item.header.is_ossa()
-            && ["@in ", "@in_", "@out"].iter().any(|convention| module.text()[item.range.clone()].contains(convention))
+            && ["@in ", "@in_", "@out", "@error_indirect"]
+                .iter()
+                .any(|convention| module.text()[item.range.clone()].contains(convention))
     };
     module.read(|reader| {
         let answers =
             module.definitions().filter(may_tell).filter_map(|id| passes_values_directly(&reader.parse(id).ok()?));
-        answers.take(ADDRESS_WITNESSES).any(|is_direct| is_direct)
+        let mut answers = answers.take(ADDRESS_WITNESSES).peekable();
+        if answers.peek().is_none() { has_opaque_only_instruction(module) } else { answers.any(|is_direct| is_direct) }
     })
+}
+
+fn has_opaque_only_instruction(module: &Module<'_>) -> bool {
+    let names = ["_existential_value ", "_existential_box_value ", " weak_copy_value ", "_copy_weak_value "];
+    let has_any = |body: &str| names.iter().any(|name| memmem::find(body.as_bytes(), name.as_bytes()).is_some());
+    module.definitions().any(|id| has_any(&module.text()[module.function(id).body.clone()]))
 }
 
 /// Whether `f` takes or passes `@in` and `@out` values directly, if it has any.
 pub(super) fn passes_values_directly(f: &Function<'_>) -> Option<bool> {
+    // A tuple of a pack is passed by address either way.
+    let tells = |passed: &Parameter<'_>| {
+        matches!(passed.convention, Convention::In | Convention::InGuaranteed)
+            && !f.types().text(passed.ty).contains("repeat ")
+    };
+    let judge_inputs = |parameters: &[Parameter<'_>], arguments: &[Value]| {
+        let mut passed = arguments.iter().rev().zip(parameters.iter().rev());
+        let (&argument, _) =
+            passed.find(|&(&argument, parameter)| tells(parameter) && f.def(argument) != Def::Undef)?;
+        Some(!f.is_address(argument))
+    };
     let judge = |signature: &Signature<'_>, arguments: &[_]| {
         if signature.indirect_outputs().any(|output| output.convention == Convention::Out) {
             return Some(arguments.len() < signature.parameters.len() + signature.indirect_outputs().count());
         }
-        let is_input = |&(_, convention): &(_, _)| matches!(convention, Convention::In | Convention::InGuaranteed);
-        let passed =
-            arguments.iter().rev().zip(signature.parameters.iter().rev().map(|parameter| parameter.convention));
-        let mut inputs = passed.filter(is_input).map(|(&argument, _)| argument);
-        inputs.find(|&argument| f.def(argument) != crate::ir::Def::Undef).map(|argument| !f.is_address(argument))
+        judge_inputs(signature.parameters, arguments)
     };
-    judge(f.signature(), f.arguments(f.entry())).or_else(|| {
-        let calls = f.find_all(&[Opcode::Apply, Opcode::TryApply]).into_iter().filter_map(|inst| f.call(inst));
-        calls.into_iter().find_map(|call| judge(call.signature, &f.operands(call.inst).skip(1).collect::<Vec<_>>()))
-    })
+    let judge_inst = |inst| {
+        let operands: Vec<_> = f.operands(inst).collect();
+        match f.opcode(inst) {
+            Opcode::Yield => judge_inputs(f.signature().yields, &operands),
+            Opcode::PartialApply => judge_inputs(f.call(inst)?.signature.parameters, &operands[1..]),
+            _ => judge(f.call(inst)?.signature, &operands[1..]),
+        }
+    };
+    let passing = [Opcode::Apply, Opcode::TryApply, Opcode::BeginApply, Opcode::PartialApply, Opcode::Yield];
+    judge(f.signature(), f.arguments(f.entry())).or_else(|| f.find_all(&passing).into_iter().find_map(judge_inst))
 }

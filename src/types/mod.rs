@@ -2,6 +2,7 @@
 //!
 //! A type is its text. Its structure is parsed one level at a time, when something asks.
 
+mod abstraction;
 mod declarations;
 mod declare;
 mod facts;

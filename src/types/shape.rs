@@ -79,7 +79,7 @@ impl<'a> Shape<'a> {
         match byte_at(text, 0) {
             b'<' | b'{' => Self::boxed(types, text),
             b'(' => Self::parenthesized(types, text),
-            b'[' => Self::collection(types, lex::split_group(text).0),
+            b'[' => Self::collection(types, text),
             _ => Self::from_words(types, text),
         }
     }
@@ -140,14 +140,20 @@ impl<'a> Shape<'a> {
         }
     }
 
-    fn collection(types: &Types<'a>, inside: &'a str) -> Self {
-        if let Some((key, value)) = lex::split_once_top_level(inside, ":") {
-            Self::named(types, "Dictionary", [key, value])
+    /// `[T]`, `[K : V]` or `[N of T]`, or a member of one, such as a substitution leaves.
+    fn collection(types: &Types<'a>, text: &'a str) -> Self {
+        let (inside, member) = lex::split_group(text);
+        let (name, arguments) = if let Some((key, value)) = lex::split_once_top_level(inside, ":") {
+            ("Dictionary", SmallVec::from([key, value]))
         } else if let Some((count, element)) = lex::split_once_top_level(inside, " of ") {
-            Self::named(types, "InlineArray", [count, element])
+            ("InlineArray", SmallVec::from([count, element]))
         } else {
-            Self::named(types, "Array", [inside])
+            ("Array", SmallVec::from_slice(&[inside]))
+        };
+        if member.is_empty() {
+            return Self::named(types, name, arguments);
         }
+        Self::from_words(types, types.arena().alloc_str(&format!("{name}<{}>{member}", arguments.join(", "))))
     }
 
     fn from_words(types: &Types<'a>, text: &'a str) -> Self {

@@ -11,106 +11,75 @@
 //! - `borrow-owned`: a new borrow scope makes an owned source fit for forwarding.
 //! - `borrow-aggregates`: each source must last to the end of every aggregate that holds it.
 
-use smallvec::SmallVec;
-
-use super::lifetimes::{Lifetimes, Span};
+use super::lending::Lendings;
+use super::lifetimes::Lifetimes;
 use super::range::Range;
+use super::scopes::Scopes;
 use super::{Bail, Plan, Planned, Planner, listings, refuse};
-use crate::analysis::alias::Location;
 use crate::analysis::borrows;
-use crate::ir::{Attrs, Editor, EntitySet, Function, Inst, Opcode, Ownership, Point, Role, Value};
+use crate::ir::{Attrs, Editor, EntitySet, Function, Inst, Opcode, Ownership, Role, Value};
 use crate::syntax::Module;
 use crate::types::Truth;
 
-/// A range, and how each of its roots and moves becomes guaranteed.
+/// A range, and the scopes that its roots and moves become or rely on.
 pub(super) struct Borrowing {
     range: Range,
-    /// The roots and moves that become borrow scopes, outermost first, with the ends of each.
-    scopes: SmallVec<[(Inst, SmallVec<[Point; 4]>); 1]>,
+    scopes: Scopes,
 }
 
 impl<'a> Planner<'_, 'a> {
     pub(super) fn plan_borrowing(&self, f: &Function<'a>, candidate: Inst) -> Planned<Plan> {
         let range = self.range(f, candidate)?;
-        let mut scopes = SmallVec::new();
-        for &root in &range.roots {
-            let source = f.operand(root, 0);
-            let introducers = borrows::introducers(f, source).filter(|_| f.ownership(source) == Ownership::Guaranteed);
-            if introducers.as_ref().is_some_and(|all| all.iter().all(|&scope| f.is_function_argument(scope))) {
-                continue;
-            }
+        let mut scopes = Scopes::new(&range.destroys, self.on.extend_scopes && range.roots.len() == 1);
+        let has_phi = range.has_phi(f);
+        for &root in range.roots.iter().filter(|&&root| !is_guaranteed_by_caller(f, f.operand(root, 0))) {
             // A local scope that reaches a phi would have to be reborrowed.
-            if let Some(&join) = range.joins.first().filter(|_| range.has_phi(f) || !self.on.borrow_aggregates) {
+            if let Some(&join) = range.joins.first().filter(|_| has_phi || !self.on.borrow_aggregates) {
                 return refuse(Bail::ComplexJoin, join);
             }
-            let span = self.span(f, root)?;
-            match (introducers, f.ownership(source)) {
-                (Some(introducers), _) => {
-                    for scope in introducers.into_iter().filter(|&scope| !f.is_function_argument(scope)) {
-                        self.require_outliving(f, scope, &span)?;
-                    }
-                    continue;
-                }
-                (_, Ownership::Owned) => {
-                    self.require_outliving(f, source, &span)?;
-                    let forwards = |&end: &Inst| matches!(f.opcode(end).info().role(0), Role::Forward);
-                    let ends = self.lifetimes.ends(f, source);
-                    self.spend(ends.len(), root)?;
-                    let is_forwarded = ends.iter().any(|(_, end)| forwards(end));
-                    match (range.is_only_destroyed(), self.on.borrow_owned) {
-                        (true, is_on) if is_on || !is_forwarded => return Ok(Plan::Dissolve(range.destroys)),
-                        (_, false) => return refuse(Bail::ForwardedOwned, root),
-                        _ => {}
-                    }
-                }
-                _ if f.opcode(root) != Opcode::Load => return refuse(Bail::UnscopedSource, root),
-                _ if !self.on.load_copies => return refuse(Bail::PeepholeOff, root),
-                _ => self.require_unwritten(f, root, &range, &span)?,
+            let (source, span) = (f.operand(root, 0), self.span(f, root, &range.lendings)?);
+            match f.opcode(root) {
+                Opcode::Load if !self.on.load_copies => return refuse(Bail::PeepholeOff, root),
+                Opcode::Load => self.require_unwritten(f, source, &span, &mut scopes)?,
+                _ => self.cover(f, source, &span, &mut scopes)?,
             }
-            scopes.push((root, span.liveness.boundary(f).points(f)));
+            match f.ownership(source) {
+                Ownership::Guaranteed => {}
+                Ownership::Owned
+                    if !self.on.borrow_owned
+                        && (!range.is_only_destroyed() || self.is_forwarded(f, source, root)?) =>
+                {
+                    return refuse(Bail::ForwardedOwned, root);
+                }
+                Ownership::Owned if range.is_only_destroyed() => return Ok(Plan::Dissolve(range.destroys)),
+                _ => scopes.add(f, root, &span),
+            }
         }
         let mut moves = range.moves.clone();
         moves.sort_by_key(|&moved| (f.cfg().position(f.block_of(moved)), f.order(moved)));
         for moved in moves {
-            if range.has_phi(f) {
+            if has_phi {
                 return refuse(Bail::ComplexJoin, moved);
             }
-            let span = self.span(f, moved)?;
+            let span = self.span(f, moved, &range.lendings)?;
             span.require_bounded()?;
-            scopes.push((moved, span.liveness.boundary(f).points(f)));
+            scopes.add(f, moved, &span);
         }
         Ok(Plan::Borrow(Box::new(Borrowing { range, scopes })))
     }
 
-    /// Refuses unless the lifetime or borrow scope of `source` covers `span`.
-    pub(super) fn require_outliving(&self, f: &Function<'a>, source: Value, span: &Span) -> Planned<()> {
+    /// Whether any end of the owned `source` forwards it. Swift then leaves its copies alone.
+    fn is_forwarded(&self, f: &Function<'a>, source: Value, copy: Inst) -> Planned<bool> {
         let ends = self.lifetimes.ends(f, source);
-        span.find_inside(f, &ends).map_or(Ok(()), |end| refuse(Bail::OutlivesSource, end))?;
-        // An end that leads to an exit comes after a destroy of the copy, or the span would hold it.
-        span.require_bounded()
-            .or_else(|escape| if ends.keys().any(|block| f.is_dead_end(block)) { Err(escape) } else { Ok(()) })
-    }
-
-    fn require_unwritten(&self, f: &Function<'a>, load: Inst, range: &Range, span: &Span) -> Planned<()> {
-        let location = Location::new(f, f.operand(load, 0));
-        let own_destroys: EntitySet<Inst> = range.destroys.iter().copied().collect();
-        let mut unknown_callee = None;
-        for inst in span.insts(f, load).filter(|&inst| !own_destroys.contains(inst)) {
-            self.spend(1, load)?;
-            match self.aliases.may_write(f, inst, &location) {
-                Truth::Yes => return refuse(Bail::MayWrite, inst),
-                Truth::Unknown => unknown_callee = unknown_callee.or(Some(inst)),
-                Truth::No => {}
-            }
-        }
-        unknown_callee.map_or(span.require_bounded(), |call| refuse(Bail::UnknownCallee, call))
+        self.spend(ends.len(), copy)?;
+        Ok(ends.iter().any(|(_, &end)| f.opcode(end).info().role(0) == Role::Forward))
     }
 
     /// A copy that is only destroyed may still be what keeps an object alive past a barrier.
     pub(super) fn plan_dead_copy(&self, f: &Function<'a>, copy: Inst) -> Planned<Plan> {
         if self.barriers.bind(|| false) {
-            let span = self.span(f, copy)?;
-            self.require_no_barrier(f, span.insts(f, copy))?;
+            let span = self.span(f, copy, &Lendings::new())?;
+            self.require_no_barrier(f, span.insts(f))?;
         }
         Ok(Plan::Dissolve(f.users(f.result(copy)).collect()))
     }
@@ -128,19 +97,29 @@ impl<'a> Planner<'_, 'a> {
     }
 }
 
+fn is_guaranteed_by_caller(f: &Function<'_>, value: Value) -> bool {
+    f.ownership(value) == Ownership::Guaranteed
+        && borrows::introducers(f, value).is_some_and(|all| all.iter().all(|&scope| f.is_function_argument(scope)))
+}
+
 impl Borrowing {
     pub fn apply(self, edit: &mut Editor<'_, '_>, lifetimes: &mut Lifetimes, module: &Module<'_>) {
         let listings = listings::naming(edit, self.range.values.iter());
         self.range.values.iter().for_each(|value| lifetimes.forget(value));
         // Each end goes directly after a last use, and so before those of the scopes around it.
-        for (opener, ends) in &self.scopes {
+        for (opener, ends) in &self.scopes.ends {
             let scope = edit.result(*opener);
+            lifetimes.forget(scope);
             for &end in ends {
                 edit.at(end).end_borrow(scope);
             }
         }
+        for (store, lending) in self.range.lendings.iter() {
+            lending.apply(edit, store);
+        }
+        self.scopes.erased.iter().for_each(|end| edit.erase(end));
         self.range.make_guaranteed(edit);
-        let openers: EntitySet<Inst> = self.scopes.iter().map(|&(opener, _)| opener).collect();
+        let openers: EntitySet<Inst> = self.scopes.ends.iter().map(|&(opener, _)| opener).collect();
         for &root in &self.range.roots {
             match edit.opcode(root) {
                 Opcode::Load => {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::lending::{Lending, Lendings};
 use super::{Bail, Planned, Planner, refuse};
 use crate::analysis::borrows::{self, TransitiveUses};
 use crate::analysis::liveness::{Interest, Liveness};
@@ -48,8 +49,9 @@ impl Lifetimes {
     }
 }
 
-/// Where an owned value, and all that it is forwarded or moved into, is in use.
+/// Where an owned value, and all that it is forwarded, moved or lent into, is in use.
 pub(super) struct Span {
+    pub def: Inst,
     pub liveness: Liveness,
     /// An escape that may have uses in a dead end where no destroy bounds them.
     unbounded_escape: Option<Inst>,
@@ -68,9 +70,9 @@ impl Span {
     }
 
     /// The instructions from the definition to the last uses.
-    pub fn insts<'s>(&'s self, f: &'s Function<'_>, def: Inst) -> impl Iterator<Item = Inst> + 's {
+    pub fn insts<'s>(&'s self, f: &'s Function<'_>) -> impl Iterator<Item = Inst> + 's {
         self.liveness.blocks().flat_map(move |block| {
-            let first = if block == f.block_of(def) { f.next(def) } else { Some(f.first_inst(block)) };
+            let first = if block == f.block_of(self.def) { f.next(self.def) } else { Some(f.first_inst(block)) };
             std::iter::successors(first, |&inst| f.next(inst)).take_while(|&inst| self.liveness.is_within(f, inst))
         })
     }
@@ -78,7 +80,7 @@ impl Span {
 
 impl<'a> Planner<'_, 'a> {
     /// The span of the result of `def`, which is not passed to a phi.
-    pub(super) fn span(&self, f: &Function<'a>, def: Inst) -> Planned<Span> {
+    pub(super) fn span(&self, f: &Function<'a>, def: Inst, lendings: &Lendings) -> Planned<Span> {
         let mut liveness = Liveness::of(f, f.result(def));
         let (mut escape, mut pending) = (None, Worklist::from_iter([f.result(def)]));
         while let Some(value) = pending.pop() {
@@ -87,16 +89,18 @@ impl<'a> Planner<'_, 'a> {
             let reborrow = uses.reborrows.first().map(|&reborrow| f.user(reborrow));
             escape = escape.or(uses.escape.map(|escape| escape.at)).or(reborrow);
             for &operand in &uses.uses {
-                let is_end = f.used_value(operand) == value && f.operand_ownership(operand).is_consume();
+                let is_end = f.used_value(operand) == value && f.operand_ownership(operand).ends_lifetime();
                 liveness.add(f, f.user(operand), if is_end { Interest::Ending } else { Interest::NonEnding });
                 if is_end {
                     pending.extend(forwarded_values(f, operand));
+                    let slot_users = lendings.get(f.user(operand)).into_iter().flat_map(Lending::users);
+                    slot_users.for_each(|(user, interest)| liveness.add(f, user, interest));
                 }
             }
         }
         self.spend(liveness.blocks().count(), def)?;
         let unbounded_escape = escape.filter(|_| may_leak(f, &liveness));
-        Ok(Span { liveness, unbounded_escape })
+        Ok(Span { def, liveness, unbounded_escape })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::lending::Lendings;
 use super::{Bail, Plan, Planned, Planner, refuse};
 use crate::analysis::borrows;
 use crate::analysis::lexical::{is_lexical, is_within_lexical_scope};
@@ -77,7 +78,7 @@ impl<'a> Planner<'_, 'a> {
         if let Some(forwarded) = f.uses(result).find(passes_on) {
             return refuse(Bail::ChangesOwnership, f.user(forwarded));
         }
-        let span = self.span(f, conversion)?;
+        let span = self.span(f, conversion, &Lendings::new())?;
         for scope in scopes {
             if let Some(end) = span.find_inside(f, &self.lifetimes.ends(f, scope)) {
                 return refuse(Bail::OutlivesSource, end);

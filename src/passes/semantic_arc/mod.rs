@@ -17,24 +17,26 @@
 
 mod borrowing;
 mod joining;
+mod lending;
 mod lifetimes;
 mod listings;
+mod loads;
 mod markers;
+mod peepholes;
 mod range;
+mod scopes;
 
 use smallvec::SmallVec;
 
 use self::borrowing::Borrowing;
 use self::lifetimes::Lifetimes;
+use self::peepholes::{CANDIDATES, Peepholes};
 use crate::analysis::alias::Aliases;
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
 use crate::bailouts;
-use crate::ir::{Attrs, Editor, EntityMap, EntitySet, Flags, Function, Inst, Opcode, Ownership, Stage, Value};
-use crate::passes::{
-    ACCESS_BARRIERS, BARRIERS, OptionSpec, Options, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal,
-    STEP_BUDGET,
-};
+use crate::ir::{Editor, EntityMap, EntitySet, Flags, Function, Inst, Opcode, Ownership, Stage, Value};
+use crate::passes::{PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal};
 use crate::syntax::Reader;
 use crate::transform::dead_code;
 
@@ -44,64 +46,18 @@ pub static PASS: PassDef<Bail> = PassDef {
         summary: "Removes copies that a borrow or the original can stand in for, and borrows and moves that add nothing.",
         candidate: "a `copy_value`, `load [copy]`, `begin_borrow`, `move_value` or `unchecked_ownership_conversion`",
         stages: &[Stage::Ossa],
-        options: &[
-            &REDUNDANT_COPIES,
-            &LOAD_COPIES,
-            &LIFETIME_JOINING,
-            &REDUNDANT_BORROWS,
-            &REDUNDANT_MOVES,
-            &OWNERSHIP_CONVERSIONS,
-            &OWNED_PHIS,
-            &BORROW_THROUGH_MOVES,
-            &BORROW_OWNED,
-            &BORROW_AGGREGATES,
-            &PRESERVE_DEBUG_INFO,
-            &BARRIERS,
-            &ACCESS_BARRIERS,
-            &STEP_BUDGET,
-        ],
+        options: peepholes::OPTIONS,
         ..PassInfo::PLAIN
     },
     run,
 };
 
-static REDUNDANT_COPIES: OptionSpec =
-    OptionSpec::flag("redundant-copies", true, "Remove a copy that is dead, or that its source outlives.");
-static LOAD_COPIES: OptionSpec =
-    OptionSpec::flag("load-copies", true, "Turn a `load [copy]` of memory that stays unchanged into a `load_borrow`.");
-static LIFETIME_JOINING: OptionSpec = OptionSpec::flag(
-    "lifetime-joining",
-    true,
-    "Remove a copy that outlives its owned source, and the source's destroy.",
-);
-static REDUNDANT_BORROWS: OptionSpec =
-    OptionSpec::flag("redundant-borrows", true, "Remove a borrow scope whose uses accept the borrowed value.");
-static REDUNDANT_MOVES: OptionSpec =
-    OptionSpec::flag("redundant-moves", true, "Remove a `move_value` between two lifetimes of the same kind.");
-static OWNERSHIP_CONVERSIONS: OptionSpec =
-    OptionSpec::flag("ownership-conversions", true, "Remove a conversion to `@unowned` that its operand outlives.");
-static OWNED_PHIS: OptionSpec = OptionSpec::flag(
-    "owned-phis",
-    true,
-    "Make a phi, struct or tuple guaranteed if it is made of copies of guaranteed arguments.",
-);
-static BORROW_THROUGH_MOVES: OptionSpec = OptionSpec::flag(
-    "borrow-through-moves",
-    false,
-    "Follow a copy through `move_value`, which becomes a borrow with the same attributes.",
-);
-static BORROW_OWNED: OptionSpec =
-    OptionSpec::flag("borrow-owned", false, "Turn a forwarded copy into a borrow of the owned value that outlives it.");
-static BORROW_AGGREGATES: OptionSpec = OptionSpec::flag(
-    "borrow-aggregates",
-    false,
-    "Turn copies and loads that meet in any number of structs, tuples or phis into borrows together.",
-);
-
 bailouts! {
     pub enum Bail {
         /// A use takes ownership of the copy.
         Consumed = "consumed",
+        /// The copy is stored in a stack slot that is also changed, taken from, or captured.
+        SlotNotReadOnly = "slot-not-read-only",
         /// The copy meets an owned value that is not a copy, in a phi, struct or tuple.
         MeetsOwnedValue = "meets-owned-value",
         /// The copy meets others in a way that only `borrow-aggregates` follows, or that would need a reborrow.
@@ -151,11 +107,12 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     if !f.has_ownership() || !CANDIDATES.iter().any(|&opcode| f.may_contain(opcode)) {
         return;
     }
+    let on = Peepholes::from(cx.options());
     let mut planner = Planner {
-        on: Peepholes::from(cx.options()),
+        on,
         keeps_debug_values: cx.options().flag(&PRESERVE_DEBUG_INFO),
         reader: cx.reader(),
-        aliases: Aliases::new(cx.reader()),
+        aliases: Aliases::new(cx.reader()).trusting_let_fields(on.constant_storage),
         barriers: cx.barriers(),
         budget: cx.budget(),
         lifetimes: Lifetimes::default(),
@@ -170,8 +127,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
             let f = cx.func();
             let is_settled =
                 |&(refusal, since): &(Refusal<Bail>, u32)| since == f.revision() || refusal.why == Bail::OverBudget;
-            if !planner.on.is_candidate(f, inst) || limited.contains(inst) || refusals.get(inst).is_some_and(is_settled)
-            {
+            if !on.is_candidate(f, inst) || limited.contains(inst) || refusals.get(inst).is_some_and(is_settled) {
                 continue;
             }
             match planner.plan(f, inst) {
@@ -187,68 +143,14 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
                 }
             }
         }
-        if cx.func().revision() == revision || refusals.is_empty() && !planner.on.makes_borrows() {
+        if cx.func().revision() == revision || refusals.is_empty() && !on.makes_borrows() {
             break;
         }
     }
     for (inst, &(refusal, _)) in refusals.iter() {
-        if planner.on.is_candidate(cx.func(), inst) {
+        if on.is_candidate(cx.func(), inst) {
             cx.bail(refusal.why, refusal.at);
         }
-    }
-}
-
-const CANDIDATES: [Opcode; 5] =
-    [Opcode::CopyValue, Opcode::Load, Opcode::BeginBorrow, Opcode::MoveValue, Opcode::UncheckedOwnershipConversion];
-
-/// The options, read once.
-#[derive(Clone, Copy)]
-struct Peepholes {
-    redundant_copies: bool,
-    load_copies: bool,
-    lifetime_joining: bool,
-    redundant_borrows: bool,
-    redundant_moves: bool,
-    ownership_conversions: bool,
-    owned_phis: bool,
-    borrow_through_moves: bool,
-    borrow_owned: bool,
-    borrow_aggregates: bool,
-}
-
-impl From<&Options> for Peepholes {
-    fn from(options: &Options) -> Self {
-        Self {
-            redundant_copies: options.flag(&REDUNDANT_COPIES),
-            load_copies: options.flag(&LOAD_COPIES),
-            lifetime_joining: options.flag(&LIFETIME_JOINING),
-            redundant_borrows: options.flag(&REDUNDANT_BORROWS),
-            redundant_moves: options.flag(&REDUNDANT_MOVES),
-            ownership_conversions: options.flag(&OWNERSHIP_CONVERSIONS),
-            owned_phis: options.flag(&OWNED_PHIS),
-            borrow_through_moves: options.flag(&BORROW_THROUGH_MOVES),
-            borrow_owned: options.flag(&BORROW_OWNED),
-            borrow_aggregates: options.flag(&BORROW_AGGREGATES),
-        }
-    }
-}
-
-impl Peepholes {
-    fn is_candidate(self, f: &Function<'_>, inst: Inst) -> bool {
-        !f.is_erased(inst)
-            && match f.opcode(inst) {
-                Opcode::CopyValue => self.redundant_copies || self.lifetime_joining,
-                Opcode::Load => self.load_copies && f.has_attr(inst, Attrs::COPY),
-                Opcode::BeginBorrow => self.redundant_borrows,
-                Opcode::MoveValue => self.redundant_moves,
-                Opcode::UncheckedOwnershipConversion => self.ownership_conversions,
-                _ => false,
-            }
-    }
-
-    /// Whether a rewrite can leave a new `begin_borrow`, which is a candidate in its turn.
-    fn makes_borrows(self) -> bool {
-        self.borrow_through_moves || self.borrow_owned
     }
 }
 

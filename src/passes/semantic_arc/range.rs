@@ -6,6 +6,7 @@
 
 use smallvec::SmallVec;
 
+use super::lending::Lendings;
 use super::{Bail, Planned, Planner, refuse};
 use crate::analysis::decomposition::{Indivisible, may_decompose};
 use crate::analysis::on_stack::forwarded_values;
@@ -17,7 +18,8 @@ pub(super) struct Range {
     /// The `copy_value` and `load [copy]` instructions that it starts from.
     pub roots: SmallVec<[Inst; 2]>,
     pub values: EntitySet<Value>,
-    /// `destroy_value` and `extend_lifetime`.
+    pub lendings: Lendings,
+    /// `destroy_value`, `extend_lifetime`, and `destroy_addr` of the slots in `lendings`.
     pub destroys: SmallVec<[Inst; 4]>,
     pub moves: SmallVec<[Inst; 1]>,
     /// For each phi one of its branches, and each struct or tuple with several owned operands.
@@ -37,6 +39,11 @@ impl<'a> Planner<'_, 'a> {
                 match f.opcode(user) {
                     Opcode::DestroyValue | Opcode::ExtendLifetime => range.destroys.push(user),
                     _ if !f.operand_ownership(operand).is_consume() => {}
+                    Opcode::Store if self.on.borrow_temporaries => {
+                        let lending = self.lending(f, user)?;
+                        range.destroys.extend_from_slice(&lending.destroys);
+                        range.lendings.insert(user, lending);
+                    }
                     _ if !self.forwards_guaranteed(f, operand)? => {
                         return refuse(
                             if f.is_ownership_certain(value) { Bail::Consumed } else { Bail::UnknownType },
@@ -155,16 +162,15 @@ impl Range {
     }
 
     pub fn is_only_destroyed(&self) -> bool {
-        self.forwarders.is_empty() && self.moves.is_empty() && self.joins.is_empty()
+        self.forwarders.is_empty() && self.moves.is_empty() && self.joins.is_empty() && self.lendings.is_empty()
     }
 
     pub fn has_phi(&self, f: &Function<'_>) -> bool {
         self.joins.iter().any(|&join| f.opcode(join) == Opcode::Br)
     }
 
-    /// Makes everything but the roots guaranteed. Any new scopes must have been ended already.
+    /// Makes everything but the roots guaranteed. Its destroys must have given way to ends of scopes.
     pub fn make_guaranteed(&self, edit: &mut Editor<'_, '_>) {
-        self.destroys.iter().for_each(|&destroy| edit.erase(destroy));
         self.forwarders.iter().for_each(|&forwarder| edit.clear_stated_forwarding(forwarder));
         for &moved in &self.moves {
             edit.change_attrs(moved, Attrs::ALLOWS_DIAGNOSTICS, Attrs::empty());

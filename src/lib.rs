@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod cli;
 pub mod corpus;
+pub mod investigate;
 pub mod ir;
 pub mod passes;
 pub mod pipeline;

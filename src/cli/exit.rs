@@ -61,6 +61,11 @@ impl Failure {
         }
     }
 
+    /// For the output of a command whose exit code matters more than a reader that has left.
+    pub(super) fn unless_closed_pipe(written: io::Result<()>) -> Result<(), Self> {
+        written.map_err(Self::from).or_else(|failure| if failure.is_closed_pipe { Ok(()) } else { Err(failure) })
+    }
+
     pub(super) fn report(self) -> Exit {
         // The reader, such as `head`, has all that it wants.
         if self.is_closed_pipe {

@@ -1,12 +1,17 @@
 //! The command line: one file for each command.
 
 mod arguments;
+mod bisect;
+mod diff;
 mod dump;
 mod exit;
+mod explain;
+mod impact;
 mod merge;
 mod opt;
 mod passes;
 mod progress;
+mod reduce;
 mod run;
 mod verify;
 
@@ -36,6 +41,11 @@ enum Command {
     Opt(opt::Opt),
     Verify(verify::Verify),
     Merge(merge::Merge),
+    Diff(diff::Diff),
+    Impact(impact::Impact),
+    Bisect(bisect::Bisect),
+    Explain(explain::Explain),
+    Reduce(reduce::Reduce),
     Passes(passes::Passes),
     Dump(dump::Dump),
 }
@@ -45,6 +55,11 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(registry),
             Self::Merge(command) => command.execute(),
+            Self::Diff(command) => command.execute(),
+            Self::Impact(command) => command.execute(registry),
+            Self::Bisect(command) => command.execute(registry),
+            Self::Explain(command) => command.execute(registry),
+            Self::Reduce(command) => command.execute(registry),
             Self::Opt(command) => command.execute(registry),
             Self::Verify(command) => command.execute(),
             Self::Passes(command) => command.execute(registry),

@@ -89,9 +89,6 @@ pub(super) fn conclude(summary: &Summary, timings: &TimingRecord, folder: &Path)
         timings.wall_seconds,
         folder.display()
     );
-    match writeln!(io::stdout(), "{}{footer}", render_summary(summary)) {
-        // The results are whole, and their exit code matters more than a reader that left.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(summary.worst_status().into()),
-    }
+    Failure::unless_closed_pipe(writeln!(io::stdout(), "{}{footer}", render_summary(summary)))?;
+    Ok(summary.worst_status().into())
 }

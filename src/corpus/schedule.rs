@@ -58,10 +58,10 @@ impl Corpus {
 
     /// Runs `work` on the inputs in parallel, and gives the results to `take` in the inputs' order.
     /// Memory is bounded by one wave of files, however many there are.
-    pub fn process<R: Send, E>(
-        &self,
+    pub fn process<'c, R: Send, E>(
+        &'c self,
         work: impl Fn(&Input) -> R + Sync,
-        mut take: impl FnMut(&Input, R) -> Result<(), E>,
+        mut take: impl FnMut(&'c Input, R) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut rest = &self.inputs[..];
         while !rest.is_empty() {

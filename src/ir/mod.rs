@@ -43,3 +43,4 @@ pub use ownership::{OperandOwnership, Ownership};
 pub use sets::{EntityMap, EntitySet, Worklist};
 pub(crate) use storage::Storage;
 pub use text::DebugLocation;
+pub(crate) use text::without_debug_suffix;

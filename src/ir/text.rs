@@ -23,7 +23,7 @@ impl<'a> DebugLocation<'a> {
 }
 
 /// `text` without its trailing `, loc "…":1:2` and `, scope 3`.
-pub(super) fn without_debug_suffix(mut text: &str) -> &str {
+pub(crate) fn without_debug_suffix(mut text: &str) -> &str {
     fn without_digits(text: &str) -> Option<&str> {
         let rest = text.trim_end_matches(|c: char| c.is_ascii_digit());
         (rest.len() < text.len()).then_some(rest)

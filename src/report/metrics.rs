@@ -35,6 +35,14 @@ macro_rules! metrics {
             }
         }
 
+        impl std::ops::Sub for Metrics {
+            type Output = Self;
+
+            fn sub(self, other: Self) -> Self {
+                Self { $($name: self.$name - other.$name,)* }
+            }
+        }
+
         impl Metric {
             pub const ALL: &'static [Self] = &[$(Self { name: stringify!($name), of: |metrics| metrics.$name },)*];
         }

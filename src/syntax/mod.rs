@@ -15,3 +15,4 @@ pub use items::{FunctionItem, OtherItem};
 pub use module::{FunctionId, Module};
 pub use print::{print_function, print_inst};
 pub use reader::Reader;
+pub use statements::code_of;

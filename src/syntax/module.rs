@@ -25,6 +25,7 @@ pub struct Module<'s> {
     functions: PrimaryMap<FunctionId, FunctionItem<'s>>,
     by_name: FxHashMap<&'s str, FunctionId>,
     others: Vec<OtherItem<'s>>,
+    swift: Vec<&'s str>,
     declarations: Declarations,
     package: Option<&'s Declarations>,
     form: Form,
@@ -44,12 +45,14 @@ impl<'s> Module<'s> {
                 *known = id;
             }
         }
+        let swift: Vec<_> = items.swift.into_iter().map(|run| &text[run]).collect();
         let mut module = Self {
             text,
             functions,
             by_name,
             others: items.others,
-            declarations: Declarations::parse(items.swift.into_iter().map(|run| &text[run])),
+            declarations: Declarations::parse(swift.iter().copied()),
+            swift,
             package: None,
             form: Form { stage: Stage::Raw, dialect: Dialect::Untyped, is_canonical: false },
             lines_before: OnceLock::new(),
@@ -108,6 +111,11 @@ impl<'s> Module<'s> {
     /// The text of a function, from `sil` to the end of its last line.
     pub fn function_text(&self, id: FunctionId) -> &'s str {
         &self.text[self.function(id).range.clone()]
+    }
+
+    /// The runs of lines that are not SIL: imports and Swift declarations.
+    pub fn swift_source(&self) -> impl Iterator<Item = &'s str> {
+        self.swift.iter().copied()
     }
 
     pub fn other_items(&self) -> &[OtherItem<'s>] {

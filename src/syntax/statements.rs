@@ -3,6 +3,7 @@
 use bumpalo::Bump;
 
 use crate::ir::scan::continues_instruction;
+use crate::ir::without_debug_suffix;
 use crate::types::lex::{self, byte_at};
 
 /// One statement, without comments.
@@ -35,6 +36,11 @@ pub(super) fn by_line(body: &str) -> impl Iterator<Item = Statement<'_>> {
             }
         }
     })
+}
+
+/// A line of a function without its trailing comment and its debug location.
+pub fn code_of(line: &str) -> &str {
+    without_debug_suffix(line[..code_end(line, 0)].trim_ascii_end())
 }
 
 /// Where the line's comment starts, or else where the line ends.

@@ -15,7 +15,7 @@
 
 use smallvec::SmallVec;
 
-use super::lifetime::is_modified_exclusively;
+use super::lifetime::modified_storage;
 use super::source::require_untouched;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::access_path::BaseKind;
@@ -47,7 +47,7 @@ impl<'a> Planner<'_, 'a> {
         let (temp, target) = (transfer.source, Location::new(f, transfer.target));
         let refuse = |why| Err(Refusal { why, at: transfer.write });
         let first_use = self.check_last_use(f, transfer, slot)?;
-        let ignores_barriers = is_modified_exclusively(f, transfer.target)
+        let ignores_barriers = modified_storage(f, transfer.target).is_some()
             || (target.path.base.kind == BaseKind::Stack
                 && !self.barriers.bind(|| lexical::is_lexical(f, target.path.base.address).is_yes()));
         match () {

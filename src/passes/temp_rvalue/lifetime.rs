@@ -6,11 +6,12 @@ use super::source::{AccessChange, insts_within};
 use super::uses::TempUses;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::access_path::BaseKind;
+use crate::analysis::address_uses::AddressUses;
 use crate::analysis::alias::Location;
 use crate::analysis::lexical;
 use crate::analysis::liveness::{Interest, Liveness};
 use crate::analysis::reachability::Reachability;
-use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Point, Value, Worklist};
+use crate::ir::{Attrs, EntitySet, Function, Inst, MemoryUse, Opcode, Point, Value, Worklist};
 use crate::passes::Refusal;
 use crate::types::Convention;
 
@@ -25,10 +26,11 @@ fn is_lexical(f: &Function<'_>, slot: Value) -> bool {
     lexical::is_lexical(f, slot).is_yes()
 }
 
-/// Whether destroy hoisting ignores barriers for `address`, because it is exclusively modified.
-pub fn is_modified_exclusively(f: &Function<'_>, address: Value) -> bool {
-    f.access_base(address).kind == BaseKind::Argument(Convention::Inout)
-        || f.enclosing_accesses(address).any(|access| f.has_attr(access, Attrs::MODIFY))
+/// The `@inout` argument or outermost modify access around `address`. Its destroys ignore barriers.
+pub fn modified_storage(f: &Function<'_>, address: Value) -> Option<Value> {
+    let base = f.access_base(address);
+    let access = || f.enclosing_accesses(address).filter(|&access| f.has_attr(access, Attrs::MODIFY)).last();
+    if base.kind == BaseKind::Argument(Convention::Inout) { Some(base.address) } else { Some(f.result(access()?)) }
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -74,7 +76,7 @@ impl<'a> Planner<'_, 'a> {
         }
         let whole = uses.whole_range(f, copy);
         let is_checked = |inst| inst == copy.write || reads.is_within(f, inst) || uses.destroys.contains(&inst);
-        let is_unprotected = is_modified_exclusively(f, copy.source);
+        let is_unprotected = self.may_be_emptied_early(f, copy)?;
         // A source that was taken holds nothing that could be given up.
         let may_give_up = |inst| is_unprotected || (!copy.takes(f) && !self.aliases.may_write(f, inst, source).is_no());
         let mut after_write = Worklist::new();
@@ -89,6 +91,17 @@ impl<'a> Planner<'_, 'a> {
             after_write.extend(f.following(inst).filter(|&next| whole.is_within(f, next)));
         }
         Ok(())
+    }
+
+    /// Whether the source is in storage that ignores barriers, and has a destroy or take to hoist.
+    fn may_be_emptied_early(&self, f: &Function<'a>, copy: Transfer) -> Result<bool, Refusal<Bail>> {
+        let Some(storage) = modified_storage(f, copy.source) else { return Ok(false) };
+        let uses = AddressUses::of(f, storage);
+        self.spend(uses.leaves.len(), copy.write)?;
+        Ok(uses
+            .leaves
+            .iter()
+            .any(|&leaf| matches!(f.memory_use(leaf), MemoryUse::Destroy | MemoryUse::Assign | MemoryUse::Take)))
     }
 
     /// The range in which a source that was taken now holds the value, and where it is destroyed.

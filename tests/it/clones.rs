@@ -8,6 +8,11 @@ use silmill::syntax::Module;
 use crate::support::{optimize, pipeline};
 
 const CALLEE: &str = "$@convention(thin) (@guaranteed { var Builtin.Int1 }) -> ()";
+const NEW_BOX: &str = "  %box = alloc_box ${ var Builtin.Int1 }
+  %field = project_box %box, 0
+  %zero = integer_literal $Builtin.Int1, 0
+  store %zero to [trivial] %field
+";
 const RETURN: &str = "  %void = tuple ()\n  return %void\n}\n\n";
 
 fn call(callee: &str) -> String {
@@ -22,7 +27,7 @@ fn receiver(name: &str, body: &str) -> String {
 
 fn allocator(name: &str, callee: &str) -> String {
     let header = format!("sil [ossa] @{name} : $@convention(thin) () -> () {{\nbb0:\n");
-    format!("{header}  %box = alloc_box ${{ var Builtin.Int1 }}\n{}  destroy_value %box\n{RETURN}", call(callee))
+    format!("{header}{NEW_BOX}{}  destroy_value %box\n{RETURN}", call(callee))
 }
 
 fn promote(text: &str, pass: &str) -> String {
@@ -105,7 +110,7 @@ fn a_function_whose_clone_fails_is_left_as_it_was() {
         passed.swap(0, index);
         writeln!(text, "  apply %f({}) : {ty}", passed.join(", ")).unwrap();
     }
-    text += &(RETURN.to_owned() + &start("needs_too_many") + "  %box = alloc_box ${ var Builtin.Int1 }\n");
+    text += &(RETURN.to_owned() + &start("needs_too_many") + NEW_BOX);
     let passed = [["%box"; COUNT / 2].join(", "), names[COUNT / 2..].join(", ")].join(", ");
     write!(text, "  apply %f({passed}) : {ty}\n  destroy_value %box\n{RETURN}").unwrap();
     let failing = text.clone();

@@ -146,8 +146,9 @@ impl Flow<'_, '_> {
             Opcode::BeginAccess | Opcode::BeginBorrow | Opcode::LoadBorrow | Opcode::StoreBorrow => {
                 f.operands(inst).for_each(|operand| self.lifetimes.add_anchors(f, operand, &mut needs));
                 let outer = self.lifetimes.link(f.operand(inst, 0));
-                if opcode == Opcode::LoadBorrow && !f.has_attr(inst, Attrs::UNCHECKED) {
-                    needs.push(Need::Unwritten(f.operand(inst, 0)));
+                if opcode == Opcode::LoadBorrow {
+                    self.look_through_static_accesses(&mut needs);
+                    needs.extend((!f.has_attr(inst, Attrs::UNCHECKED)).then_some(Need::Unwritten(f.operand(inst, 0))));
                 }
                 let is_immutable =
                     opcode == Opcode::StoreBorrow || (opcode == Opcode::BeginAccess && outer.is_immutable);
@@ -181,6 +182,15 @@ impl Flow<'_, '_> {
                     self.forward(result, f.operands(inst).enumerate().filter(is_source).map(|(_, source)| source));
                 }
             }
+        }
+    }
+
+    /// A borrow may outlive an access that nothing enforces at run time, but not what that access needs.
+    fn look_through_static_accesses(&self, needs: &mut Needs) {
+        while let [Need::Open(outer)] = needs[..]
+            && self.f.defined_by(outer, Opcode::BeginAccess).is_some_and(|it| !self.f.has_attr(it, Attrs::DYNAMIC))
+        {
+            *needs = Needs::from_slice(self.lifetimes.needs(outer));
         }
     }
 

@@ -2,15 +2,18 @@
 
 mod arguments;
 mod bisect;
+mod dashboard;
 mod diff;
 mod dump;
 mod exit;
 mod explain;
+mod export;
 mod impact;
 mod merge;
 mod opt;
 mod passes;
 mod progress;
+mod record;
 mod reduce;
 mod run;
 mod verify;
@@ -48,6 +51,9 @@ enum Command {
     Reduce(reduce::Reduce),
     Passes(passes::Passes),
     Dump(dump::Dump),
+    Record(record::Record),
+    Dashboard(dashboard::Dashboard),
+    Export(export::Export),
 }
 
 impl Command {
@@ -64,6 +70,9 @@ impl Command {
             Self::Verify(command) => command.execute(),
             Self::Passes(command) => command.execute(registry),
             Self::Dump(command) => command.execute(),
+            Self::Record(command) => command.execute(),
+            Self::Dashboard(command) => command.execute(registry),
+            Self::Export(command) => command.execute(),
         }
     }
 }

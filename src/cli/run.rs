@@ -33,6 +33,9 @@ pub(super) struct Run {
     /// Also write the optimized SIL, to DIR/sil
     #[arg(long)]
     emit_sil: bool,
+    /// Also write a page with examples of each bailout, to DIR/report.html
+    #[arg(long)]
+    html: bool,
     /// Reuse the results of modules that have not changed
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -67,8 +70,12 @@ impl Run {
             shard: self.shard,
             progress: Some(&progress),
         };
+        let page_inputs = self.html.then(|| report::InputPaths::new(&corpus.inputs));
         let (summary, timings) = report::run(corpus, &pipeline, &self.output, options)?;
         drop(bar);
+        if let Some(inputs) = page_inputs {
+            note(format_args!("The page is {}", report::write_run_page(&self.output, &inputs, registry)?.display()));
+        }
         conclude(&summary, &timings, &self.output)
     }
 }

@@ -1,6 +1,9 @@
 //! Records of a run, the results folder that holds them, and what is made from them.
 
+pub mod export;
 mod folder;
+mod history;
+mod html;
 mod measure;
 mod merge;
 mod metrics;
@@ -12,6 +15,8 @@ mod table;
 mod text;
 
 pub use folder::ResultsError;
+pub use history::{History, HistoryError, Recorded, RunLabels};
+pub use html::{InputPaths, Page, Selection, write_run_page};
 pub use measure::{problem_record, unprocessed_file};
 pub use merge::merge;
 pub use metrics::{Metric, Metrics};

@@ -45,6 +45,13 @@ impl Results {
         })
     }
 
+    /// When the run ended, in seconds since 1970.
+    pub fn written_at(&self) -> Result<u64, ResultsError> {
+        let file = self.path.join(SUMMARY);
+        let modified = file.metadata().and_then(|metadata| metadata.modified()).map_err(ResultsError::io(&file))?;
+        Ok(modified.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs())
+    }
+
     pub fn timings(&self) -> Result<TimingRecord, ResultsError> {
         read_json(&self.path.join(TIMINGS))
     }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::DumpError;
 use super::process::StepError;
 use super::sources::name_of;
+use crate::corpus::{STAGING_PREFIX, write_output};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 const SCHEMA_VERSION: u32 = 1;
@@ -159,21 +158,12 @@ impl PackageFolder {
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), DumpError> {
         let destination = self.path.join(name);
-        let write = || -> io::Result<()> {
-            let mut builder = tempfile::Builder::new();
-            let permissions = fs::Permissions::from_mode(0o666);
-            let mut file = builder.prefix(UNFINISHED_PREFIX).permissions(permissions).tempfile_in(&self.path)?;
-            file.write_all(bytes)?;
-            Ok(file.persist(&destination).map(drop)?)
-        };
-        write().map_err(DumpError::at(&destination))
+        write_output(Some(&destination), |out| out.write_all(bytes)).map_err(DumpError::at(&destination))
     }
 }
 
-const UNFINISHED_PREFIX: &str = ".unfinished-";
-
 fn is_unfinished(file: &Path) -> bool {
-    name_of(file).starts_with(UNFINISHED_PREFIX)
+    name_of(file).starts_with(STAGING_PREFIX)
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

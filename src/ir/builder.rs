@@ -122,6 +122,7 @@ impl<'f, 'a> Builder<'f, 'a> {
         let number = |placeholder: &str| placeholder.trim_start_matches(['%', 'b']).parse().expect("not a placeholder");
         for operand in storage.insts[inst].operands.range().map(EntityRef::new) {
             storage.bind(operand, Value::new(number(&text[storage.uses[operand].hole.range()])));
+            storage.uses[operand].is_edited = true;
         }
         for successor in &mut storage.successors[storage.insts[inst].successors.range()] {
             successor.block = Block::new(number(&text[successor.hole.range()]));

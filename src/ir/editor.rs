@@ -96,6 +96,7 @@ impl<'f, 'a> Editor<'f, 'a> {
         let user = self.user(operand);
         self.f.storage.unbind(operand);
         self.f.storage.bind(operand, value);
+        self.f.storage.uses[operand].is_edited = true;
         self.f.storage.insts[user].is_edited = true;
         self.f.revision += 1;
         self.forget_ownership(self.results(user));
@@ -220,6 +221,7 @@ impl<'f, 'a> Editor<'f, 'a> {
         if next != Some(inst) {
             self.f.storage.unlink(inst);
             self.f.storage.link(inst, block, next);
+            self.operand_uses(inst).for_each(|operand| self.f.storage.uses[operand].is_edited = true);
             self.f.storage.insts[inst].is_edited = true;
             self.f.revision += 1;
         }

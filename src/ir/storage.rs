@@ -83,6 +83,8 @@ pub(crate) struct UseData {
     pub prev: PackedOption<Use>,
     pub next: PackedOption<Use>,
     pub hole: Hole,
+    /// An edit made it, moved it or gave it another value.
+    pub is_edited: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -153,7 +155,14 @@ impl<'a> Storage<'a> {
         let Scanned { opcode, attrs, callee_type_at, .. } = self.scanned;
         let (user, first_use, first_successor) = (self.insts.next_key(), self.uses.len(), self.successors.len());
         for &hole in &self.scanned.operands {
-            self.uses.push(UseData { value: Value::new(0), user, prev: None.into(), next: None.into(), hole });
+            self.uses.push(UseData {
+                value: Value::new(0),
+                user,
+                prev: None.into(),
+                next: None.into(),
+                hole,
+                is_edited: false,
+            });
         }
         self.successors
             .extend(self.scanned.successors.iter().map(|&hole| SuccessorData { block: Block::new(0), hole }));

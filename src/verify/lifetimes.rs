@@ -296,10 +296,10 @@ impl Flow<'_, '_> {
     fn check_usable(&mut self, at: Inst, value: Value) {
         let f = self.f;
         // Swift itself lets a few addresses outlive their access. A rewrite may add no more.
-        let has_ended = |value| {
-            !self.is_open(value)
-                && (f.defined_by(value, Opcode::BeginAccess).is_none() || f.storage.insts[at].is_edited)
-        };
+        let is_new_use =
+            || f.operand_uses(at).any(|operand| f.used_value(operand) == value && f.storage.uses[operand].is_edited);
+        let has_ended =
+            |value| !self.is_open(value) && (f.defined_by(value, Opcode::BeginAccess).is_none() || is_new_use());
         if has_ended(value) {
             return self.fault(at, value, "is used after its lifetime has ended");
         }

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::liveness::{Interest, Liveness};
 use super::on_stack::{self, forwarded_values};
 use crate::ir::{
     Attrs, Block, Def, EntitySet, Function, Inst, MemoryUse, Opcode, OperandOwnership, Ownership, Use, Value, Worklist,
@@ -101,6 +102,28 @@ pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<[Value; 2]
         }
     }
     Some(found)
+}
+
+/// Whether `value` is taken to be guaranteed only for lack of type facts, and is used after its
+/// scope has ended, which proves it trivial.
+fn outlives_its_scope(f: &Function<'_>, value: Value) -> bool {
+    let is_used_after = |&scope: &Value| {
+        let ends: SmallVec<[Inst; 4]> = introducer_ends(f, scope).into_iter().map(|end| f.user(end)).collect();
+        let is_after = is_after_ends(f, scope, &ends);
+        !f.is_function_argument(scope) && f.users(value).any(is_after)
+    };
+    !f.is_ownership_certain(value) && introducers(f, value).is_some_and(|scopes| scopes.iter().any(is_used_after))
+}
+
+/// A test for whether an instruction that `scope` dominates certainly runs after one of its `ends`.
+/// Only in a dead end can one be neither before nor after.
+pub fn is_after_ends<'f>(f: &'f Function<'_>, scope: Value, ends: &'f [Inst]) -> impl Fn(Inst) -> bool + 'f {
+    let mut range = Liveness::of(f, scope);
+    ends.iter().for_each(|&end| range.add(f, end, Interest::Ending));
+    move |inst| {
+        !range.is_within(f, inst)
+            && (!f.is_dead_end(f.block_of(inst)) || ends.iter().any(|&end| f.strictly_dominates(end, inst)))
+    }
 }
 
 /// The guaranteed phis beside the phi `outer` that may borrow it, and do not say so with a
@@ -210,8 +233,8 @@ impl TransitiveUses {
     }
 
     fn follow(&mut self, f: &Function<'_>, value: Value, is_enclosed: bool) {
-        if self.followed.insert(value) {
-            self.pending.extend(f.uses(value).map(|operand| (operand, is_enclosed)));
+        if self.followed.insert(value) && !outlives_its_scope(f, value) {
+ self.pending.extend(f.uses(value).map(|operand| (operand, is_enclosed)));
         }
     }
 

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::availability::open_paths;
-use crate::analysis::borrows::{TransitiveUses, is_introducer};
+use crate::analysis::borrows::{TransitiveUses, is_after_ends, is_introducer};
 use crate::analysis::liveness::{self, Interest, Liveness};
 use crate::analysis::on_stack::is_on_stack_closure;
 use crate::ir::{Attrs, Dialect, Editor, Function, Inst, Opcode, Ownership, Point, Value};
@@ -81,7 +81,10 @@ pub fn missing_ends(f: &Function<'_>, value: Value, boundary: Boundary) -> Missi
             ended.add(f, f.user(operand), Interest::NonEnding);
         }
     }
-    for user in uses.users(f) {
+    // Swift itself goes on using an address after its access has ended.
+    let ends: SmallVec<[Inst; 4]> = ended.users().map(|(end, _)| end).collect();
+    let is_stale = f.defined_by(value, Opcode::BeginAccess).map(|_| is_after_ends(f, value, &ends));
+    for user in uses.users(f).filter(|&user| !is_stale.as_ref().is_some_and(|is_stale| is_stale(user))) {
         liveness.add(f, user, ended.interest(user).unwrap_or(Interest::NonEnding));
     }
 

@@ -36,29 +36,6 @@ pub fn lifetime_ends<'f>(f: &'f Function<'_>, value: Value) -> impl Iterator<Ite
     f.uses(value).filter(|&operand| f.operand_ownership(operand).ends_lifetime())
 }
 
-/// The uses that end the scope which the `Borrow` or `Reborrow` use `operand` opens, or `None` if
-/// it has no explicit ends. An end may be a reborrow, and a path into a dead end may have none.
-pub fn scope_ends(f: &Function<'_>, operand: Use) -> Option<SmallVec<[Use; 4]>> {
-    let user = f.user(operand);
-    let ends_of = |value| Some(lifetime_ends(f, value).collect());
-    match f.opcode(user) {
-        Opcode::BeginBorrow | Opcode::LoadBorrow | Opcode::StoreBorrow => ends_of(f.result(user)),
-        Opcode::BeginApply => ends_of(coroutine_token(f, user)?),
-        Opcode::Borrowed if f.is_reborrow(f.operand(user, 0)) => ends_of(f.result(user)),
-        Opcode::Br => ends_of(f.phi_of(operand)?),
-        Opcode::PartialApply => on_stack::lifetime_ends(f, user).ok(),
-        Opcode::MarkDependence if f.ownership(f.result(user)) == Ownership::Owned => {
-            Some(on_stack::forwarded_uses(f, f.result(user)).ok()?.final_destroys(f, f.result(user)))
-        }
-        Opcode::Builtin if f.builtin_name(user).starts_with("startAsyncLet") => {
-            let is_end = |inst| f.opcode(inst) == Opcode::Builtin && f.builtin_name(inst).starts_with("endAsyncLet");
-            let ends: SmallVec<_> = f.uses(f.result(user)).filter(|&operand| is_end(f.user(operand))).collect();
-            (!ends.is_empty()).then_some(ends)
-        }
-        _ => None,
-    }
-}
-
 /// The result of a `begin_apply` that its `end_apply` and `abort_apply` name.
 pub fn coroutine_token(f: &Function<'_>, begin_apply: Inst) -> Option<Value> {
     f.results(begin_apply).nth(f.call(begin_apply)?.signature.yields.len())
@@ -234,7 +211,7 @@ impl TransitiveUses {
 
     fn follow(&mut self, f: &Function<'_>, value: Value, is_enclosed: bool) {
         if self.followed.insert(value) && !outlives_its_scope(f, value) {
- self.pending.extend(f.uses(value).map(|operand| (operand, is_enclosed)));
+            self.pending.extend(f.uses(value).map(|operand| (operand, is_enclosed)));
         }
     }
 
@@ -307,10 +284,14 @@ impl TransitiveUses {
                     self.uses.extend(forwarded.destroys.into_iter().chain(forwarded.others));
                 }
             }
-            _ => match scope_ends(f, operand) {
-                Some(ends) => self.uses.extend(ends),
-                None => return Some(EscapeKind::Scope),
-            },
+            Opcode::Builtin if f.builtin_name(user).starts_with("startAsyncLet") => {
+                let is_end =
+                    |inst| f.opcode(inst) == Opcode::Builtin && f.builtin_name(inst).starts_with("endAsyncLet");
+                let known = self.uses.len();
+                self.uses.extend(f.uses(result).filter(|&end| is_end(f.user(end))));
+                return (self.uses.len() == known).then_some(EscapeKind::Scope);
+            }
+            _ => return Some(EscapeKind::Scope),
         }
         None
     }

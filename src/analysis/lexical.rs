@@ -15,10 +15,13 @@ pub fn is_eager_move_argument(f: &Function<'_>, argument: Value) -> Truth {
     }
 }
 
+/// Each phi of a long chain would otherwise look at all those before it.
+const MAX_PHIS: usize = 32;
+
 /// Whether `value` itself carries a lexical lifetime: a function argument that is not eager-move,
 /// a `[lexical]` borrow, move or stack slot, or a phi of any such. A copy never does.
 pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
-    let mut found = Truth::No;
+    let (mut found, mut phis) = (Truth::No, 0);
     let mut pending = Worklist::from_iter([value]);
     while let Some(value) = pending.pop().filter(|_| !found.is_yes()) {
         match f.def(value) {
@@ -27,7 +30,11 @@ pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
             }
             Def::Result(inst) => found = found.or(f.has_attr(inst, Attrs::LEXICAL).into()),
             _ if f.is_function_argument(value) => found = found.or(!is_eager_move_argument(f, value)),
-            _ if f.is_phi(value) => pending.extend(f.incoming(value).map(|operand| f.used_value(operand))),
+            _ if f.is_phi(value) && phis == MAX_PHIS => return Truth::Unknown,
+            _ if f.is_phi(value) => {
+                phis += 1;
+                pending.extend(f.incoming(value).map(|operand| f.used_value(operand)));
+            }
             _ => {}
         }
     }

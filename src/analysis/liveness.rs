@@ -18,14 +18,6 @@ pub enum Interest {
     NonEnding,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BlockLiveness {
-    Dead,
-    /// It holds a definition or a user, and nothing after it does.
-    Within,
-    LiveOut,
-}
-
 /// An edge from a block that is live at its end to one that is dead at its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
@@ -189,19 +181,11 @@ impl Liveness {
         }
     }
 
-    pub fn block(&self, block: Block) -> BlockLiveness {
-        match self.blocks.get(block) {
-            None => BlockLiveness::Dead,
-            Some(state) if state.is_live_out => BlockLiveness::LiveOut,
-            Some(_) => BlockLiveness::Within,
-        }
-    }
-
     pub fn is_live_in(&self, block: Block) -> bool {
         self.blocks.get(block).is_some_and(|state| state.is_live_in)
     }
 
-    /// The blocks that are not dead, in the order of their discovery.
+    /// The blocks in which it is defined or live, in the order of their discovery.
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
         self.blocks.keys()
     }
@@ -212,11 +196,6 @@ impl Liveness {
 
     pub fn users(&self) -> impl Iterator<Item = (Inst, Interest)> + Clone {
         self.users.iter().map(|(user, &interest)| (user, interest))
-    }
-
-    /// The last user in `block` that follows every definition there.
-    pub fn last_user_in(&self, block: Block) -> Option<Inst> {
-        self.blocks.get(block)?.last_user
     }
 
     /// Whether it is live just before `inst`. So a last user is within, and a definition is not.
@@ -233,7 +212,7 @@ impl Liveness {
     pub fn is_live_after(&self, f: &Function<'_>, inst: Inst) -> bool {
         match f.next(inst) {
             Some(next) => self.is_within(f, next),
-            None => self.block(f.block_of(inst)) == BlockLiveness::LiveOut,
+            None => self.blocks.get(f.block_of(inst)).is_some_and(|state| state.is_live_out),
         }
     }
 

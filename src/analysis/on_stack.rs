@@ -71,9 +71,8 @@ pub fn forwarded_uses(f: &Function<'_>, value: Value) -> Result<ForwardedUses, U
                 }
                 (Opcode::DeallocStack, _) => continue,
                 _ if f.is_address(value) => {
-                    if matches!(f.memory_use(operand), MemoryUse::Project) || f.opcode(user) == Opcode::Load {
-                        pending.extend(f.results(user));
-                    }
+                    let passes_it_on = f.memory_use(operand) == MemoryUse::Project || f.opcode(user) == Opcode::Load;
+                    pending.extend(f.results(user).filter(|_| passes_it_on));
                 }
                 (Opcode::Br, OperandOwnership::ForwardingConsume) => return Err(Untracked::Phi(user)),
                 (Opcode::Store, _) => {

@@ -1,7 +1,6 @@
 //! Ends a lifetime or scope on the paths that lack an end.
 //!
-//! Inner scopes must be complete before the value that they borrow. [`complete`] sees to that;
-//! a client of [`missing_ends`] must, for example by taking values in reverse order.
+//! Inner scopes must be complete before the value that they borrow, so take values last first.
 
 use smallvec::SmallVec;
 
@@ -47,21 +46,6 @@ pub fn needs_ends(f: &Function<'_>, value: Value) -> bool {
             Ownership::None | Ownership::Unowned => false,
         },
     }
-}
-
-/// Completes `value` and the scopes that borrow it. Where a pointer escapes, the availability
-/// boundary is used. Returns whether anything was missing.
-pub fn complete(edit: &mut Editor<'_, '_>, value: Value, boundary: Boundary) -> bool {
-    let revision = edit.revision();
-    // A scope is found before those inside it.
-    for scope in missing_ends(edit, value, boundary).inner_scopes.into_iter().rev().chain([value]) {
-        let mut missing = missing_ends(edit, scope, boundary);
-        if missing.escape.is_some() && boundary == Boundary::Liveness {
-            missing = missing_ends(edit, scope, Boundary::Availability);
-        }
-        missing.insert(edit);
-    }
-    edit.revision() != revision
 }
 
 /// Finds where `value`, which [`needs_ends`], lacks them.

@@ -12,7 +12,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Bail, Planned, Propagation, refusal, refuse};
+use super::{Bail, Planned, Propagation, refuse};
 use crate::analysis::address_uses::{AddressUses, dependent_users};
 use crate::analysis::borrows::{introducer_ends, introducers};
 use crate::analysis::liveness::{Interest, Liveness};
@@ -39,9 +39,9 @@ impl Propagation<'_, '_, '_> {
     }
 
     fn plan_lending(&self, copy: Inst, store: Inst) -> Planned<()> {
-        let (f, budget) = (self.func(), &self.settings.budget);
+        let f = self.func();
         let (original, uses) = (f.operand(copy, 0), AddressUses::of(f, f.operand(store, 1)));
-        let spend = |steps| budget.spend(steps).map_err(|exhausted| refusal(exhausted, copy));
+        let spend = |steps| self.spend(steps, copy);
         spend(uses.leaves.len())?;
         let is_field = |inst| matches!(f.opcode(inst), Opcode::StructElementAddr | Opcode::TupleElementAddr);
         let is_unusual = |&&inst: &&Inst| !is_field(inst) || !f.strictly_dominates(store, inst);

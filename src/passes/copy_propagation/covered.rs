@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 
 use super::hoisting::contained_uses;
 use super::walk::walk_forward;
-use super::{Bail, Planned, Propagation, refusal, refuse};
+use super::{Bail, Planned, Propagation, refuse};
 use crate::analysis::access_path::BaseKind;
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::lexical::is_lexical;
@@ -74,8 +74,9 @@ impl<'a> Propagation<'_, '_, 'a> {
 
     fn users_of(&self, original: Value, at: Inst) -> Planned<EntitySet<Inst>> {
         let f = self.func();
+        self.spend(1, at)?;
         let uses = contained_uses(f, original, f.uses(original))?;
-        self.settings.budget.spend(uses.len()).map_err(|exhausted| refusal(exhausted, at))?;
+        self.spend(uses.len(), at)?;
         Ok(uses.into_iter().map(|operand| f.user(operand)).collect())
     }
 

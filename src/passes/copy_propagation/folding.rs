@@ -29,7 +29,8 @@ struct End {
 impl Propagation<'_, '_, '_> {
     /// Returns the new `move_value`, if `borrow` was folded.
     pub(super) fn fold(&mut self, borrow: Inst) -> Option<Inst> {
-        self.attempt(borrow, plan(self.func(), borrow), |edit, ends| {
+        let plan = self.spend_on_uses(self.func().operand(borrow, 0), borrow).and_then(|()| plan(self.func(), borrow));
+        self.attempt(borrow, plan, |edit, ends| {
             let borrowed = edit.operand(borrow, 0);
             let moved = edit.before(borrow).move_value(Attrs::LEXICAL, borrowed);
             edit.set_source(borrow, moved);

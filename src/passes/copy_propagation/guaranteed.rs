@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 use super::forwards::is_rewritable_forward;
 use super::hoisting::contained_uses;
-use super::{Bail, Planned, Propagation, refusal, refuse};
+use super::{Bail, Planned, Propagation, refuse};
 use crate::analysis::borrows::{TransitiveUses, lifetime_ends};
 use crate::analysis::lexical::is_lexical;
 use crate::analysis::liveness::{Interest, Liveness};
@@ -70,7 +70,7 @@ impl Propagation<'_, '_, '_> {
         let mut pending: SmallVec<[(Value, Value); 8]> = SmallVec::from_slice(&[(root, root)]);
         while let Some((value, source)) = pending.pop() {
             for operand in f.uses(value) {
-                self.settings.budget.spend(1).map_err(|exhausted| refusal(exhausted, at))?;
+                self.spend(1, at)?;
                 let (user, redirect) = (f.user(operand), Redirect { operand, source });
                 let is_owned = f.ownership(value) == Ownership::Owned;
                 if is_transfer(f, user, source) {

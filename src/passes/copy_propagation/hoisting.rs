@@ -98,6 +98,7 @@ impl Propagation<'_, '_, '_> {
 
     fn plan_shrinking(&self, borrow: Inst) -> Planned<(Hoist, SmallVec<[Inst; 2]>)> {
         let f = self.func();
+        self.spend(1, borrow)?;
         let ends: SmallVec<[Inst; 4]> = lifetime_ends(f, f.result(borrow)).map(|end| f.user(end)).collect();
         if let Some(&branch) = ends.iter().find(|&&end| f.opcode(end) != Opcode::EndBorrow) {
             return refuse(Bail::BorrowNotContained, branch);

@@ -41,7 +41,7 @@ use crate::analysis::borrows::EscapeKind;
 
 use crate::analysis::lexical::is_lexical;
 use crate::analysis::movement::Movement;
-use crate::ir::{Attrs, EntitySet, Function, Inst, Opcode, Ownership, Stage, Value};
+use crate::ir::{Attrs, EntityMap, EntitySet, Function, Inst, Opcode, Ownership, Stage, Value};
 use crate::transform::owned_lifetime::{self, Obstacle, Settings};
 
 crate::bailouts! {
@@ -196,6 +196,9 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let mut definitions = Definitions::new(cx.options().flag(&REWRITE_BORROWS));
     for &inst in &found {
         match f.opcode(inst) {
+            // The first copy of a chain stands for the rest.
+            Opcode::CopyValue | Opcode::DestroyValue
+                if f.defined_by(f.operand(inst, 0), Opcode::CopyValue).is_some() => {}
             Opcode::CopyValue => definitions.add(f, f.result(inst)),
             Opcode::DestroyValue => definitions.add(f, f.operand(inst, 0)),
             _ => {}
@@ -221,6 +224,15 @@ impl<'a> Propagation<'_, '_, 'a> {
         self.cx.func()
     }
 
+    fn spend(&self, steps: usize, at: Inst) -> Planned<()> {
+        self.settings.budget.spend(steps).map_err(|exhausted| refusal(exhausted, at))
+    }
+
+    /// Pays for one visit to each use of `value`.
+    fn spend_on_uses(&self, value: Value, at: Inst) -> Planned<()> {
+        self.func().uses(value).try_for_each(|_| self.spend(1, at))
+    }
+
     fn is_on(&self, option: &OptionSpec) -> bool {
         self.cx.options().flag(option)
     }
@@ -232,13 +244,10 @@ impl<'a> Propagation<'_, '_, 'a> {
         // Once while scopes still have their full extent, and again for the copies that sink to their stores.
         let mut stores = self.is_on(&BORROW_SLOTS).then(EntitySet::new);
         stores.iter_mut().for_each(|tried| self.lend_to_slots(tried));
-        for (opcode, step) in
-            [(Opcode::BeginBorrow, Self::shorten_borrow as fn(&mut Self, Inst)), (Opcode::MoveValue, Self::remove_move)]
-        {
-            for &inst in found {
-                if self.func().opcode(inst) == opcode && !self.func().is_erased(inst) {
-                    step(&mut self, inst);
-                }
+        self.shorten_borrows(found);
+        for &inst in found {
+            if self.func().opcode(inst) == Opcode::MoveValue {
+                self.remove_move(inst);
             }
         }
         for index in 0..self.func().arguments(self.func().entry()).len() {
@@ -264,9 +273,28 @@ impl<'a> Propagation<'_, '_, 'a> {
         stores.iter_mut().for_each(|tried| self.lend_to_slots(tried));
     }
 
-    /// Shrinks a borrow scope, and then the lifetime that it borrows, until neither can be.
-    fn shorten_borrow(&mut self, borrow: Inst) {
-        self.shrink_scope(borrow);
+    fn shorten_borrows(&mut self, found: &[Inst]) {
+        let f = self.func();
+        let borrows: Vec<Inst> = found.iter().copied().filter(|&inst| f.opcode(inst) == Opcode::BeginBorrow).collect();
+        // A value that is borrowed many times is rewritten once, after the last, unless one may fold.
+        let mut last_borrows = EntityMap::new();
+        for &borrow in &borrows {
+            last_borrows.insert(f.operand(borrow, 0), borrow);
+        }
+        for borrow in borrows {
+            if self.func().is_erased(borrow) {
+                continue;
+            }
+            self.shrink_scope(borrow);
+            let is_last = last_borrows.get(self.func().operand(borrow, 0)).is_none_or(|&last| last == borrow);
+            if is_last || self.func().has_attr(borrow, Attrs::LEXICAL) {
+                self.shorten_borrowed(borrow);
+            }
+        }
+    }
+
+    /// Shortens the lifetime that `borrow` borrows, and folds and shrinks its scope, until none of that can be done.
+    fn shorten_borrowed(&mut self, borrow: Inst) {
         loop {
             let borrowed = self.func().operand(borrow, 0);
             if self.func().ownership(borrowed) != Ownership::Owned {

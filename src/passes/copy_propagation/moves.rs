@@ -9,7 +9,8 @@ use crate::types::Truth;
 impl Propagation<'_, '_, '_> {
     pub(super) fn remove_move(&mut self, moved: Inst) {
         let source = self.func().operand(moved, 0);
-        if self.attempt(moved, plan(self.func(), moved), |edit, ()| edit.replace(moved, source)).is_some() {
+        let plan = self.spend_on_uses(source, moved).and_then(|()| plan(self.func(), moved));
+        if self.attempt(moved, plan, |edit, ()| edit.replace(moved, source)).is_some() {
             self.definitions.add(self.cx.func(), source);
         }
     }

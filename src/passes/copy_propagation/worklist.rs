@@ -67,8 +67,10 @@ impl Definitions {
     }
 
     fn add_root(&mut self, f: &Function<'_>, root: Value) {
-        self.owned.push(root);
-        let mut values: Worklist<Value> = self.rewrites_borrows.then_some(root).into_iter().collect();
+        if !self.owned.push(root) || !self.rewrites_borrows {
+            return;
+        }
+        let mut values = Worklist::from_iter([root]);
         while let Some(value) = values.pop() {
             for user in f.users(value) {
                 if f.opcode(user) == Opcode::CopyValue || (is_rewritable_forward(f, user) && self.forwards.push(user)) {

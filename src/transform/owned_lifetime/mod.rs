@@ -166,6 +166,7 @@ impl Lifetime {
         for user in uses.users(f).filter(|&user| !handovers.contains(user)) {
             self.liveness.add(f, user, Interest::NonEnding);
         }
-        Ok(settings.budget.spend(uses.uses.len() + self.copies.len() + self.liveness.blocks().count())?)
+        let phis_beside = if f.is_phi(self.root) { f.arguments(f.def_block(self.root)).len() } else { 0 };
+        Ok(settings.budget.spend(phis_beside + uses.uses.len() + self.copies.len() + self.liveness.blocks().count())?)
     }
 }

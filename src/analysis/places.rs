@@ -17,6 +17,11 @@ impl<'a> Place<'a> {
         Self { address, path: f.access_path(address) }
     }
 
+    /// The place of `address`, if it is certainly in the same storage as this.
+    pub fn neighbour(&self, f: &Function<'a>, address: Value) -> Option<Self> {
+        f.is_same_base(self.path.base, f.access_base(address)).then(|| Self::new(f, address))
+    }
+
     /// The struct and tuple projections that lead from this to `inner`, outermost first, if `inner`
     /// is certainly all or a part of this. They are those of `inner`'s own address.
     pub fn projections_to(&self, f: &Function<'a>, inner: &Self) -> Option<SmallVec<[Inst; 4]>> {

@@ -156,8 +156,7 @@ impl<'a> Scan<'_, '_, 'a> {
         let f = self.f;
         self.budget.spend(1).map_err(|_| Bail::OverBudget)?;
         match f.opcode(inst) {
-            Opcode::Store => {
-                let other = Place::new(f, f.operand(inst, 1));
+            Opcode::Store if let Some(other) = place.neighbour(f, f.operand(inst, 1)) => {
                 if let Some(projections) = other.projections_to(f, place) {
                     if f.has_attr(inst, Attrs::ASSIGN) {
                         if projections.is_empty() {

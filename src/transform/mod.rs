@@ -2,6 +2,7 @@
 
 pub mod accesses;
 mod aggregates;
+pub mod copy_expansion;
 pub mod dead_code;
 pub mod debug_variables;
 mod forwarding;

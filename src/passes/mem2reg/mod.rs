@@ -25,7 +25,9 @@ mod promote;
 use cranelift_entity::EntityRef;
 
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
-use super::{ACCESS_BARRIERS, BARRIERS, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite, STEP_BUDGET};
+use super::{
+    ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite, STEP_BUDGET,
+};
 use crate::ir::{EntitySet, Inst, Opcode, Stage, Value};
 use crate::transform::owned_lifetime::{self, Settings};
 
@@ -35,12 +37,18 @@ pub static PASS: PassDef<Bail> = PassDef {
         summary: "Promotes stack slots that are only loaded and stored to SSA values.",
         candidate: "an `alloc_stack`",
         stages: &[Stage::Ossa, Stage::Lowered],
-        options: &[&STEP_BUDGET, &BARRIERS, &ACCESS_BARRIERS, &PRESERVE_DEBUG_INFO],
+        options: &[&STATIC_ACCESSES, &STEP_BUDGET, &BARRIERS, &ACCESS_BARRIERS, &PRESERVE_DEBUG_INFO],
         counters: &[&DESTROYS_MOVED, &DESTROY_DISTANCE],
         ..PassInfo::PLAIN
     },
     run,
 };
+
+static STATIC_ACCESSES: OptionSpec = OptionSpec::flag(
+    "static-accesses",
+    true,
+    "Also promote slots that are used through statically checked accesses, which Swift does not.",
+);
 
 crate::bailouts! {
     pub enum Bail {
@@ -67,9 +75,10 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         return;
     }
     let (budget, mut settings, mut remade) = (cx.budget(), None, EntitySet::new());
+    let allows_accesses = cx.options().flag(&STATIC_ACCESSES);
     // Later slots tend to be nested in earlier ones, and to be filled from them.
     for alloc in allocs.into_iter().rev() {
-        let plan = plan::plan(cx.func(), alloc, &budget);
+        let plan = plan::plan(cx.func(), alloc, allows_accesses, &budget);
         if plan.as_ref().is_ok_and(|plan| plan.is_owned) && settings.is_none() {
             settings = Some(lifetime_settings(cx));
         }

@@ -25,10 +25,15 @@ pub(super) struct Plan {
     pub placement: Placement<Inst>,
 }
 
-pub(super) fn plan(f: &Function<'_>, alloc: Inst, budget: &Budget) -> Result<Plan, Refusal<Bail>> {
+pub(super) fn plan(
+    f: &Function<'_>,
+    alloc: Inst,
+    allows_accesses: bool,
+    budget: &Budget,
+) -> Result<Plan, Refusal<Bail>> {
     let refuse = |why| Refusal { why, at: alloc };
     let slot = f.result(alloc);
-    let mut uses = Uses::default();
+    let mut uses = Uses { allows_accesses, scaffolding: SmallVec::new(), store_borrows: SmallVec::new() };
     let mut accesses = uses.collect(f, slot)?;
     let mut lendings = SmallVec::new();
     while let Some(store_borrow) = uses.store_borrows.pop() {
@@ -88,8 +93,8 @@ fn holds_owned_value(f: &Function<'_>, ty: Ty, accesses: &[Inst]) -> Result<bool
     }
 }
 
-#[derive(Default)]
 struct Uses {
+    allows_accesses: bool,
     scaffolding: SmallVec<[Inst; 4]>,
     store_borrows: SmallVec<[Inst; 1]>,
 }
@@ -99,8 +104,8 @@ impl Uses {
     fn collect(&mut self, f: &Function<'_>, whole: Value) -> Result<SmallVec<[Inst; 8]>, Refusal<Bail>> {
         let is_lent = f.defined_by(whole, Opcode::StoreBorrow).is_some();
         let mut accesses = SmallVec::new();
-        let mut pending = SmallVec::<[Value; 4]>::from_slice(&[whole]);
-        while let Some(address) = pending.pop() {
+        let mut pending = SmallVec::<[(Value, bool); 4]>::from_slice(&[(whole, false)]);
+        while let Some((address, is_part)) = pending.pop() {
             for operand in f.uses(address) {
                 let user = f.user(operand);
                 let refuse = |why| Err(Refusal { why, at: user });
@@ -110,13 +115,17 @@ impl Uses {
                 match opcode {
                     Opcode::StructElementAddr | Opcode::TupleElementAddr | Opcode::UncheckedAddrCast => {
                         self.scaffolding.push(user);
-                        pending.push(f.result(user));
+                        pending.push((f.result(user), true));
                     }
-                    Opcode::DeallocStack | Opcode::EndBorrow => self.scaffolding.push(user),
+                    Opcode::BeginAccess if self.allows_accesses && f.has_attr(user, Attrs::STATIC) => {
+                        self.scaffolding.push(user);
+                        pending.push((f.result(user), is_part));
+                    }
+                    Opcode::DeallocStack | Opcode::EndBorrow | Opcode::EndAccess => self.scaffolding.push(user),
                     Opcode::Store | Opcode::StoreBorrow if f.operand_index(operand) == 0 => {
                         return refuse(Bail::AddressEscapes);
                     }
-                    Opcode::Load if address != whole && !changes => {
+                    Opcode::Load if is_part && !changes => {
                         check_projections(f, whole, address).map_err(|why| Refusal { why, at: user })?;
                         accesses.push(user);
                     }
@@ -126,7 +135,7 @@ impl Uses {
                     | Opcode::StoreBorrow
                     | Opcode::DestroyAddr
                     | Opcode::DebugValue => match opcode {
-                        _ if address != whole || (changes && is_lent) => return refuse(Bail::PartialAccess),
+                        _ if is_part || (changes && is_lent) => return refuse(Bail::PartialAccess),
                         Opcode::LoadBorrow if is_reborrowed(f, user) => return refuse(Bail::Reborrowed),
                         Opcode::StoreBorrow => self.store_borrows.push(user),
                         _ => accesses.push(user),

@@ -145,9 +145,10 @@ impl Promoter<'_> {
     /// Replaces a `load` or `load_borrow` of the slot, or of a part of it, which holds `whole`.
     fn replace_load(&self, edit: &mut Editor<'_, '_>, load: Inst, whole: Value) {
         let value = if edit.opcode(load) == Opcode::Load {
-            let is_projection = |&inst: &Inst| !matches!(edit.opcode(inst), Opcode::AllocStack | Opcode::StoreBorrow);
+            let is_derived = |&inst: &Inst| !matches!(edit.opcode(inst), Opcode::AllocStack | Opcode::StoreBorrow);
             let chain = edit.address_chain(edit.operand(load, 0)).filter_map(|address| edit.def_inst(address));
-            let mut projections: SmallVec<[Inst; 4]> = chain.take_while(is_projection).collect();
+            let mut projections: SmallVec<[Inst; 4]> =
+                chain.take_while(is_derived).filter(|&inst| edit.step(inst).is_some()).collect();
             projections.reverse();
             let is_copy = edit.has_attr(load, Attrs::COPY);
             edit.read_part(load, whole, &projections, is_copy)

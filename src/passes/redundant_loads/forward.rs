@@ -8,6 +8,7 @@ use crate::analysis::lexical::is_lexical;
 use crate::ir::{Attrs, Block, Editor, EntityMap, Inst, Opcode, Ownership, Point, Value};
 use crate::passes::Rewrite;
 use crate::passes::counters::COPY_ADDRS_RESPELLED;
+use crate::transform::copy_expansion::CopyExpansion;
 use crate::transform::memberwise::Memberwise;
 use crate::transform::ssa_update::{Phis, Placement};
 
@@ -22,7 +23,7 @@ pub(super) fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan<'_>, pending: &mut 
             pending.extend(memberwise.split_in_place(edit, load.inst));
         }
         Plan::Split(copy, memberwise) => {
-            let (load, _) = expand_copy(edit, copy);
+            let (load, _) = expand_copy(edit, copy.inst);
             pending.extend(memberwise.split_in_place(edit, load));
         }
     }
@@ -55,7 +56,7 @@ fn forward(edit: &mut Rewrite<'_, '_>, plan: &Forwarding<'_>, pending: &mut Vec<
     };
 
     let load =
-        if edit.opcode(plan.load.inst) == Opcode::Load { plan.load.inst } else { expand_copy(edit, plan.load).0 };
+        if edit.opcode(plan.load.inst) == Opcode::Load { plan.load.inst } else { expand_copy(edit, plan.load.inst).0 };
     let value = plan.dependences.iter().fold(value, |value, &mark| {
         let (attrs, dependent, base) =
             (edit.attrs(mark).spelled(), edit.typed(value), edit.typed(edit.operand(mark, 1)));
@@ -88,8 +89,7 @@ fn provide(
 ) -> Value {
     let mut inst = provider.inst;
     if edit.opcode(inst) == Opcode::CopyAddr {
-        let copy = Load::of(edit, inst).expect("the search accepted it");
-        let (source_load, store) = expand_copy(edit, copy);
+        let (source_load, store) = expand_copy(edit, inst);
         pending.push(source_load);
         inst = store;
     }
@@ -127,21 +127,9 @@ fn provide(
 }
 
 /// Replaces a `copy_addr` by a load and a store, and returns them.
-fn expand_copy(edit: &mut Rewrite<'_, '_>, copy: Load) -> (Inst, Inst) {
-    let (source, target) = (edit.operand(copy.inst, 0), edit.operand(copy.inst, 1));
-    let qualifier = match copy.qualifier {
-        _ if !copy.is_owned() => copy.qualifier,
-        _ if edit.has_attr(copy.inst, Attrs::INIT) => Attrs::INIT,
-        _ => Attrs::ASSIGN,
-    };
-    let is_respelled = !edit.has_attr(copy.inst, Attrs::TAKE) && copy.qualifier != Attrs::COPY;
+fn expand_copy(edit: &mut Rewrite<'_, '_>, copy: Inst) -> (Inst, Inst) {
+    let expansion = CopyExpansion::plan(edit, copy).expect("the search accepted it");
+    let is_respelled = expansion.hides_a_copy(edit);
     edit.count(&COPY_ADDRS_RESPELLED, is_respelled.into());
-    if let Some(ty) = edit.spellable_type(target) {
-        edit.know_type(source, ty);
-    }
-    let mut build = edit.before(copy.inst);
-    let load = build.unary(Opcode::Load, copy.qualifier, source);
-    let store = build.store(build.result(load), qualifier, target);
-    edit.erase(copy.inst);
-    (load, store)
+    expansion.apply(edit)
 }

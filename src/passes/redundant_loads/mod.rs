@@ -20,6 +20,7 @@ use crate::analysis::alias::Aliases;
 use crate::analysis::barriers::{BarrierRule, Barriers};
 use crate::analysis::decomposition::Indivisible;
 use crate::ir::{Opcode, Stage};
+use crate::transform::copy_expansion::Unexpandable;
 
 pub static PASS: PassDef<Bail> = PassDef {
     info: PassInfo {
@@ -78,6 +79,16 @@ impl From<Indivisible> for Bail {
             Indivisible::ValueDeinit => Self::ValueDeinit,
             Indivisible::UnknownDeinit => Self::UnknownDeinit,
             _ => Self::UnknownLayout,
+        }
+    }
+}
+
+impl From<Unexpandable> for Bail {
+    fn from(why: Unexpandable) -> Self {
+        match why {
+            Unexpandable::AddressOnly => Self::AddressOnly,
+            Unexpandable::ImplicitRetain => Self::ImplicitRetain,
+            Unexpandable::UnknownLayout => Self::UnknownLayout,
         }
     }
 }

@@ -6,10 +6,10 @@ use super::Bail;
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
-use crate::analysis::decomposition::may_be_resilient;
 use crate::analysis::places::Place;
-use crate::ir::{Attrs, Block, Def, EntityMap, Function, Inst, Opcode};
+use crate::ir::{Attrs, Block, Def, EntityMap, Flags, Function, Inst, Opcode};
 use crate::passes::Refusal;
+use crate::transform::copy_expansion::CopyExpansion;
 use crate::types::Truth;
 
 /// What every search in one function shares.
@@ -30,24 +30,8 @@ pub(super) struct Load {
 
 impl Load {
     pub fn of(f: &Function<'_>, inst: Inst) -> Result<Self, Bail> {
-        if f.opcode(inst) == Opcode::Load {
-            return Ok(Self { inst, qualifier: f.attrs(inst) });
-        }
-        if !f.has_ownership() && !f.attrs(inst).contains(Attrs::TAKE | Attrs::INIT) {
-            return Err(Bail::ImplicitRetain);
-        }
-        let ty = f.operands(inst).find_map(|address| f.spellable_type(address)).ok_or(Bail::UnknownLayout)?;
-        let facts = f.facts(ty);
-        let qualifier = match (facts.loadable, facts.trivial) {
-            (Truth::No, _) => return Err(Bail::AddressOnly),
-            (Truth::Unknown, _) => return Err(Bail::UnknownLayout),
-            _ if may_be_resilient(f, ty) => return Err(Bail::UnknownLayout),
-            _ if !f.has_ownership() => Attrs::empty(),
-            (_, Truth::Unknown) => return Err(Bail::UnknownLayout),
-            (_, Truth::Yes) => Attrs::TRIVIAL,
-            _ if f.has_attr(inst, Attrs::TAKE) => Attrs::TAKE,
-            _ => Attrs::COPY,
-        };
+        let qualifier =
+            if f.opcode(inst) == Opcode::Load { f.attrs(inst) } else { CopyExpansion::plan(f, inst)?.qualifier };
         Ok(Self { inst, qualifier })
     }
 
@@ -165,13 +149,19 @@ impl<'s, 'c, 'a> Search<'s, 'c, 'a> {
             return Err(Bail::NotAvailable);
         }
         let opcode = f.opcode(inst);
+        if opcode.has(Flags::PURE) && !self.load.takes() {
+            return Ok(None);
+        }
+        if opcode == Opcode::AllocStack && f.result(inst) == place.path.base.address {
+            return Err(Bail::NotAvailable);
+        }
         let filled = match opcode {
             Opcode::Load if !f.has_attr(inst, Attrs::TAKE) => Some(0),
             Opcode::Store if f.def(f.operand(inst, 0)) != Def::Undef => Some(1),
             Opcode::CopyAddr if self.searcher.expands_copies => Some(1),
             _ => None,
         };
-        if let Some(other) = filled.map(|index| Place::new(f, f.operand(inst, index))) {
+        if let Some(other) = filled.and_then(|index| place.neighbour(f, f.operand(inst, index))) {
             let can_provide =
                 || other.dropped_deinit(f).is_none() && (opcode == Opcode::Store || Load::of(f, inst).is_ok());
             if let Some(projections) = other.projections_to(f, place).filter(|_| can_provide()) {

@@ -16,8 +16,8 @@
 //! ```
 //!
 //! A slot is written whole, and may be read whole or through projections. The lifetimes of its
-//! values are then made canonical. Unlike Swift's, the
-//! pass makes only phis that are used, and leaves values unended on paths that trap, as the slot was.
+//! values are then made canonical. Unlike Swift's, the pass looks through static accesses, makes only
+//! phis that are used, and leaves values unended on paths that trap, as the slot was.
 
 mod plan;
 mod promote;

@@ -4,6 +4,7 @@ mod support;
 
 mod clones;
 mod destroy_hoisting;
+mod generated;
 mod pass_fixtures;
 mod signatures;
 mod value_deinits;

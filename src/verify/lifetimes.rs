@@ -147,7 +147,7 @@ impl Flow<'_, '_> {
                 f.operands(inst).for_each(|operand| self.lifetimes.add_anchors(f, operand, &mut needs));
                 let outer = self.lifetimes.link(f.operand(inst, 0));
                 if opcode == Opcode::LoadBorrow {
-                    self.look_through_static_accesses(&mut needs);
+                    self.look_through_accesses(&mut needs);
                     needs.extend((!f.has_attr(inst, Attrs::UNCHECKED)).then_some(Need::Unwritten(f.operand(inst, 0))));
                 }
                 let is_immutable =
@@ -185,10 +185,10 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// A borrow may outlive an access that nothing enforces at run time, but not what that access needs.
-    fn look_through_static_accesses(&self, needs: &mut Needs) {
+    /// A borrow may outlive the access that it was loaded in, but not what that access needs.
+    fn look_through_accesses(&self, needs: &mut Needs) {
         while let [Need::Open(outer)] = needs[..]
-            && self.f.defined_by(outer, Opcode::BeginAccess).is_some_and(|it| !self.f.has_attr(it, Attrs::DYNAMIC))
+            && self.f.defined_by(outer, Opcode::BeginAccess).is_some()
         {
             *needs = Needs::from_slice(self.lifetimes.needs(outer));
         }

@@ -72,7 +72,8 @@ pub(super) use {define, emit};
 /// A module whose `@subject` has about `size` statements.
 pub fn module(random: Rng, size: usize) -> String {
     let (owned, pinned, places, frozen) = Default::default();
-    let mut generator = Generator { random, text: PRELUDE.to_owned(), names: 6, fuel: size, owned, pinned, places, frozen };
+    let mut generator =
+        Generator { random, text: PRELUDE.to_owned(), names: 6, fuel: size, owned, pinned, places, frozen };
     generator.subject();
     generator.text
 }
@@ -163,7 +164,10 @@ impl Generator {
     /// A place that passes `test`, or a field of one.
     pub fn place(&mut self, ty: Option<Type>, test: impl Fn(&Self, Place) -> bool) -> Option<Place> {
         let wanted = ty.unwrap_or_else(|| self.any_type());
-        let holds = |outer| outer == wanted || matches!((outer, wanted), (Type::Pair, Type::Optional) | (Type::Pair | Type::Tuple, Type::Object));
+        let holds = |outer| {
+            outer == wanted
+                || matches!((outer, wanted), (Type::Pair, Type::Optional) | (Type::Pair | Type::Tuple, Type::Object))
+        };
         let candidates = self.places.iter().copied().filter(|&place| holds(place.ty) && test(self, place)).collect();
         let place = self.pick(candidates)?;
         let address = match place.ty {
@@ -219,7 +223,9 @@ impl Generator {
                 let none = self.define("enum $Optional<Object>, #Optional.none!enumelt");
                 define!(self, "copy_value {none}")
             }
-            Type::Optional => define!(self, "enum $Optional<Object>, #Optional.some!enumelt, {}", self.take(Type::Object)),
+            Type::Optional => {
+                define!(self, "enum $Optional<Object>, #Optional.some!enumelt, {}", self.take(Type::Object))
+            }
             Type::Pair => {
                 let number = define!(self, "integer_literal $Builtin.Int64, {}", self.random.u8(..));
                 define!(self, "struct $Pair ({}, {}, {number})", self.take(Type::Object), self.take(Type::Optional))
@@ -242,7 +248,8 @@ impl Generator {
         if choice == 0
             && let Some(place) = self.writable_place(ty)
         {
-            return self.access("modify", place, |generator, address| emit!(generator, "store {name} to [assign] {address}"));
+            return self
+                .access("modify", place, |generator, address| emit!(generator, "store {name} to [assign] {address}"));
         }
         match (choice, ty) {
             (1, Type::Object) => _ = self.call("consume", None, &[name]),
@@ -273,7 +280,9 @@ impl Generator {
         if choice < 4
             && let Some(source) = self.place(Some(ty), |_, _| true)
         {
-            return self.access("read", source, |generator, source| emit!(generator, "copy_addr {source} to [init] {address}"));
+            return self.access("read", source, |generator, source| {
+                emit!(generator, "copy_addr {source} to [init] {address}")
+            });
         }
         match (choice, ty) {
             (4, Type::Object) => _ = self.call("make_in_place", None, &[address]),
@@ -299,7 +308,9 @@ impl Generator {
         if choice == 0
             && let Some(target) = self.writable_place(ty)
         {
-            return self.access("modify", target, |generator, target| emit!(generator, "copy_addr [take] {address} to {target}"));
+            return self.access("modify", target, |generator, target| {
+                emit!(generator, "copy_addr [take] {address} to {target}")
+            });
         }
         match (choice, ty) {
             (1, _) => _ = self.call("consume_memory", Some(ty), &[address]),

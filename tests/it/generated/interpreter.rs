@@ -28,7 +28,8 @@ pub fn run(text: &str, seeds: std::ops::Range<u64>) -> Result<Vec<Vec<Event>>, S
         let functions = module.definitions().map(|id| reader.parse(id).unwrap()).map(|f| (f.name(), f)).collect();
         let run_one = |seed| {
             let (heap, events, lexical, shared) = Default::default();
-            let mut machine = Machine { functions: &functions, random: Rng::with_seed(seed), heap, events, lexical, shared };
+            let mut machine =
+                Machine { functions: &functions, random: Rng::with_seed(seed), heap, events, lexical, shared };
             match machine.run_subject() {
                 Ok(()) | Err(Stop::Halt) => Ok(machine.events),
                 Err(Stop::Fault(message)) => Err(message),
@@ -64,7 +65,8 @@ impl<'a> Machine<'_, 'a> {
         let holder = self.heap.allocate(Data::Fields(vec![variable, constant]));
         self.shared = vec![global.clone(), Data::Address(Address(holder, vec![0]))];
         let holder = Data::Reference(holder);
-        let result = self.call("subject", vec![owned, guaranteed.clone(), taken, inout.clone(), lent.clone(), holder.clone()])?;
+        let result =
+            self.call("subject", vec![owned, guaranteed.clone(), taken, inout.clone(), lent.clone(), holder.clone()])?;
         self.lexical.clear();
         self.record("return", &[result.clone(), inout.clone(), global.clone(), self.shared[1].clone()])?;
         [result, guaranteed, holder].iter().try_for_each(|data| self.release(data))?;
@@ -141,18 +143,30 @@ impl<'a> Machine<'_, 'a> {
         Ok(VOID)
     }
 
-    fn call(&mut self, callee: &str, mut arguments: Vec<Data>) -> Outcome<Data> {
+    fn call(&mut self, callee: &str, arguments: Vec<Data>) -> Outcome<Data> {
         let Some(f) = self.functions.get(callee) else { return self.call_external(callee, &arguments) };
+        // A deinit is no barrier to other lifetimes.
+        let lexical = (callee == "unique_deinit").then(|| std::mem::take(&mut self.lexical));
+        let result = self.run_body(f, arguments);
+        self.lexical.extend(lexical.into_iter().flatten());
+        result
+    }
+
+    fn run_body(&mut self, f: &Function<'a>, mut arguments: Vec<Data>) -> Outcome<Data> {
+        let callee = f.name();
         let (mut values, mut block, is_subject) = (HashMap::new(), f.entry(), callee == "subject");
         if is_subject {
             let consumed = f.arguments(block).iter().copied().zip(arguments.clone());
-            self.lexical.extend(consumed.filter(|&(it, _)| f.own_parameter(it).unwrap().convention == Convention::Owned));
+            self.lexical
+                .extend(consumed.filter(|&(it, _)| f.own_parameter(it).unwrap().convention == Convention::Owned));
         }
         loop {
             values.extend(f.arguments(block).iter().copied().zip(std::mem::take(&mut arguments)));
             for inst in f.insts(block) {
-                let operands: Vec<Data> = f.operands(inst).map(|it| values.get(&it).cloned().unwrap_or_default()).collect();
-                for operand in f.operand_uses(inst).filter(|&it| is_subject && f.operand_ownership(it).ends_lifetime()) {
+                let operands: Vec<Data> =
+                    f.operands(inst).map(|it| values.get(&it).cloned().unwrap_or_default()).collect();
+                for operand in f.operand_uses(inst).filter(|&it| is_subject && f.operand_ownership(it).ends_lifetime())
+                {
                     self.lexical.remove(&f.used_value(operand));
                 }
                 let step = self.execute(f, inst, &operands).map_err(|stop| match stop {
@@ -184,7 +198,8 @@ impl<'a> Machine<'_, 'a> {
         use Opcode::*;
         let has = |attrs| f.has_attr(inst, attrs);
         // Fields are named `f0`, `f1` and so on.
-        let field = || f.member_name(inst).map_or_else(|| f.element_index(inst), |name| name[1..].parse().ok()).unwrap();
+        let field =
+            || f.member_name(inst).map_or_else(|| f.element_index(inst), |name| name[1..].parse().ok()).unwrap();
         let successor = |index: usize| f.successors(f.block_of(inst))[index];
         let first = operands.first().unwrap_or(&Data::Uninitialized);
         let result = match f.opcode(inst) {

@@ -35,7 +35,8 @@ impl Settings {
         let mut settings = Self { passes: Vec::new(), options: Vec::new(), limit: None };
         let mut stage = Stage::Ossa;
         for _ in 0..random.usize(1..8) {
-            let fitting: Vec<_> = registry.passes().map(|pass| pass.info()).filter(|it| it.stages.contains(&stage)).collect();
+            let fitting: Vec<_> =
+                registry.passes().map(|pass| pass.info()).filter(|it| it.stages.contains(&stage)).collect();
             let pass = random.choice(fitting).unwrap();
             stage = pass.lowers_to.unwrap_or(stage);
             settings.passes.push(pass.name);
@@ -86,7 +87,8 @@ impl Settings {
 }
 
 fn behave_alike(before: &str, after: &str) -> Result<(), String> {
-    let expected = interpreter::run(before, RUNS).map_err(|fault| format!("the generated function is wrong: {fault}"))?;
+    let expected =
+        interpreter::run(before, RUNS).map_err(|fault| format!("the generated function is wrong: {fault}"))?;
     for (expected, found) in expected.iter().zip(interpreter::run(after, RUNS)?) {
         for (index, (expected, found)) in expected.iter().zip(&found).enumerate() {
             if expected.call != found.call {

@@ -54,7 +54,11 @@ impl Generator {
 
     fn read_place(&mut self) -> Option<Name> {
         let place = self.place(None, |_, _| true)?;
-        Some(self.access("read", place, |generator, address| generator.call("inspect_memory", Some(place.ty), &[address])))
+        Some(
+            self.access("read", place, |generator, address| {
+                generator.call("inspect_memory", Some(place.ty), &[address])
+            }),
+        )
     }
 
     fn write_place(&mut self) -> Option<()> {
@@ -62,7 +66,9 @@ impl Generator {
         let target = self.writable_place(ty)?;
         let source = self.place(Some(ty), |_, place| place.root != target.root && !place.is_shared);
         self.access("modify", target, |generator, address| match (generator.random.u8(..4), ty, source) {
-            (0, Type::Object, Some(source)) => _ = generator.call("replace_then_inspect", Some(ty), &[address, source.address]),
+            (0, Type::Object, Some(source)) => {
+                _ = generator.call("replace_then_inspect", Some(ty), &[address, source.address])
+            }
             (1, Type::Object, _) => _ = generator.call("replace", None, &[address]),
             (2, _, Some(source)) => emit!(generator, "copy_addr {} to {address}", source.address),
             _ => {
@@ -124,7 +130,11 @@ impl Generator {
     fn with_place(&mut self, address: Name, ty: Type, work: impl FnOnce(&mut Self)) {
         let place = Place { address, ty, root: address, is_shared: false };
         self.places.push(place);
-        if self.one_in(2) { self.freeze(place, work) } else { work(self) }
+        if self.one_in(2) {
+            self.freeze(place, work)
+        } else {
+            work(self)
+        }
         self.places.pop();
     }
 
@@ -247,7 +257,8 @@ impl Generator {
 
     /// Writes two arms that meet again. Both consume some of the owned values, and may pass one to a phi.
     fn diamond(&mut self, headers: [String; 2], mut arm: impl FnMut(&mut Self, usize)) {
-        let (handed, kept): (Vec<_>, Vec<_>) = std::mem::take(&mut self.owned).into_iter().partition(|_| self.one_in(3));
+        let (handed, kept): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.owned).into_iter().partition(|_| self.one_in(3));
         let (join, phi) = (self.label(), self.one_in(2).then(|| Value { name: self.name(), ty: self.any_type() }));
         self.pinned.extend(&kept);
         for (index, header) in headers.into_iter().enumerate() {

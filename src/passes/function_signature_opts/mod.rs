@@ -157,11 +157,13 @@ fn check_call(f: &Function<'_>, reader: &Reader<'_>, call: Inst, plan: &Plan) ->
     if is_whole_call && is_spellable { Ok(()) } else { Err(Bail::UnknownLayout) }
 }
 
+type Decision = Result<Arc<Plan>, Bail>;
+
 /// The plans for a module's functions under one choice of options, each made on first use.
 struct Plans {
     settings: Settings,
     /// `None` for a function that is not valid SIL.
-    by_function: Vec<OnceLock<Option<Result<Arc<Plan>, Bail>>>>,
+    by_function: Vec<OnceLock<Option<Decision>>>,
     called: OnceLock<FxHashSet<FunctionId>>,
 }
 
@@ -178,7 +180,7 @@ impl Plans {
     }
 
     /// `None` unless the file has a valid definition of `name`.
-    fn of(&self, reader: &Reader<'_>, name: &str) -> Option<&Result<Arc<Plan>, Bail>> {
+    fn of(&self, reader: &Reader<'_>, name: &str) -> Option<&Decision> {
         let id = reader.module().find(name).filter(|&id| reader.module().function(id).is_definition)?;
         let make = || {
             let f = reader.parse(id).ok()?;

@@ -155,6 +155,13 @@ pub fn is_small(f: &Function<'_>, ty: Ty) -> bool {
     leaf_count(f, ty.object(), &mut steps) <= MAX_LEAVES
 }
 
+/// Whether all the parts of `ty`, at every depth, are few enough to visit.
+pub fn is_of_bounded_size(f: &Function<'_>, ty: Ty) -> bool {
+    let mut steps = MAX_TYPE_STEPS;
+    leaf_count(f, ty.object(), &mut steps);
+    steps > 0
+}
+
 fn leaf_count(f: &Function<'_>, ty: Ty, steps: &mut usize) -> usize {
     // Only a huge type, or one that contains itself in bad input, runs out of steps.
     let Some(remaining) = steps.checked_sub(1) else { return MAX_LEAVES + 1 };

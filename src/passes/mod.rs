@@ -13,6 +13,7 @@ mod deinit_devirtualization;
 mod destroy_hoisting;
 mod function_signature_opts;
 mod lifetime_completion;
+mod lower_aggregates;
 mod mem2reg;
 mod options;
 mod ownership_elimination;
@@ -59,5 +60,6 @@ pub static BUILT_IN: &[&dyn Pass] = &[
 
     // Retains and releases
     &ownership_elimination::PASS,
+    &lower_aggregates::PASS,
     &function_signature_opts::PASS,
 ];

@@ -2,7 +2,7 @@
 
 use crate::analysis::decomposition::may_be_resilient;
 use crate::ir::{Attrs, Editor, Function, Inst, Opcode};
-use crate::types::Truth;
+use crate::types::{Truth, Ty};
 
 /// Why a `copy_addr` must stay as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,20 @@ pub enum Unexpandable {
     ImplicitRetain,
     /// The dump does not reveal whether its type is loadable or trivial.
     UnknownLayout,
+}
+
+/// The qualifier of a `load` that takes or copies a value of type `ty`, if it can be loaded.
+pub fn load_qualifier(f: &Function<'_>, ty: Ty, takes: bool) -> Result<Attrs, Unexpandable> {
+    let facts = f.facts(ty);
+    match (facts.loadable, facts.trivial) {
+        (Truth::No, _) => Err(Unexpandable::AddressOnly),
+        (Truth::Unknown, _) => Err(Unexpandable::UnknownLayout),
+        _ if may_be_resilient(f, ty) => Err(Unexpandable::UnknownLayout),
+        _ if !f.has_ownership() => Ok(Attrs::empty()),
+        (_, Truth::Unknown) => Err(Unexpandable::UnknownLayout),
+        (_, Truth::Yes) => Ok(Attrs::TRIVIAL),
+        _ => Ok(if takes { Attrs::TAKE } else { Attrs::COPY }),
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -26,19 +40,13 @@ impl CopyExpansion {
         if !f.has_ownership() && !f.attrs(copy).contains(Attrs::TAKE | Attrs::INIT) {
             return Err(Unexpandable::ImplicitRetain);
         }
+        Self::ignoring_retains(f, copy)
+    }
+
+    /// For a caller that adds the retain and release which `copy` implies without ownership.
+    pub fn ignoring_retains(f: &Function<'_>, copy: Inst) -> Result<Self, Unexpandable> {
         let ty = f.operands(copy).find_map(|address| f.spellable_type(address)).ok_or(Unexpandable::UnknownLayout)?;
-        let facts = f.facts(ty);
-        let qualifier = match (facts.loadable, facts.trivial) {
-            (Truth::No, _) => return Err(Unexpandable::AddressOnly),
-            (Truth::Unknown, _) => return Err(Unexpandable::UnknownLayout),
-            _ if may_be_resilient(f, ty) => return Err(Unexpandable::UnknownLayout),
-            _ if !f.has_ownership() => Attrs::empty(),
-            (_, Truth::Unknown) => return Err(Unexpandable::UnknownLayout),
-            (_, Truth::Yes) => Attrs::TRIVIAL,
-            _ if f.has_attr(copy, Attrs::TAKE) => Attrs::TAKE,
-            _ => Attrs::COPY,
-        };
-        Ok(Self { copy, qualifier })
+        Ok(Self { copy, qualifier: load_qualifier(f, ty, f.has_attr(copy, Attrs::TAKE))? })
     }
 
     /// Whether a counted copy becomes instructions that are not counted, although it is still made.

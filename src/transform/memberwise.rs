@@ -64,23 +64,44 @@ impl<'a> Memberwise<'a> {
     }
 }
 
-impl Builder<'_, '_> {
+impl<'a> Builder<'_, 'a> {
     /// Ends the lifetime of `value`, of type `ty`. A small struct or tuple is ended field by field
     /// if the deinit rule allows, so that later passes see the references in it.
     pub fn destroy_memberwise(&mut self, value: Value, ty: Ty) {
-        if self.is_trivial(ty).is_yes() {
-            return;
+        if is_small(self, ty) { self.destroy_leaves(value, ty) } else { self.destroy_whole(value, ty) }
+    }
+
+    pub fn destroy_whole(&mut self, value: Value, ty: Ty) {
+        match self.has_ownership() {
+            _ if self.is_trivial(ty).is_yes() => {}
+            true => _ = self.destroy_value(value),
+            false => self.release(value),
         }
-        let Some(Memberwise { aggregate, .. }) = Memberwise::plan(self, ty).ok().filter(|_| is_small(self, ty)) else {
-            return if self.has_ownership() { _ = self.destroy_value(value) } else { self.release(value) };
-        };
+    }
+
+    /// Like [`Self::destroy_memberwise`], for any type of bounded size.
+    pub fn destroy_leaves(&mut self, value: Value, ty: Ty) {
+        let Some(aggregate) = self.counted_aggregate(ty) else { return self.destroy_whole(value, ty) };
         let owned_parts = self.has_ownership().then(|| self.destructure(&aggregate, value));
         for (index, part) in aggregate.parts.iter().enumerate() {
             if !self.is_trivial(part.ty).is_yes() {
                 let value =
                     owned_parts.as_ref().map_or_else(|| self.project(&aggregate, value, index), |all| all[index]);
-                self.destroy_memberwise(value, part.ty);
+                self.destroy_leaves(value, part.ty);
             }
         }
+    }
+
+    /// Retains each field of `value`, whose type `ty` is of bounded size, in a function without ownership.
+    pub fn retain_leaves(&mut self, value: Value, ty: Ty) {
+        let Some(aggregate) = self.counted_aggregate(ty) else { return self.retain(value) };
+        for (index, part) in aggregate.parts.iter().enumerate() {
+            let field = self.project(&aggregate, value, index);
+            self.retain_leaves(field, part.ty);
+        }
+    }
+
+    fn counted_aggregate(&self, ty: Ty) -> Option<Aggregate<'a>> {
+        (!self.is_trivial(ty).is_yes()).then(|| Memberwise::plan(self, ty).ok()).flatten().map(|plan| plan.aggregate)
     }
 }

@@ -161,3 +161,11 @@ fn devirtualization_calls_each_deinit_once() {
   destroy_value %1";
     check("deinit-devirtualization", body, |function, deinit| function.matches(deinit).count() == 2);
 }
+
+#[test]
+fn lower_aggregates_releases_the_value_whole() {
+    let body = "
+  destroy_value %0
+  destroy_value %1";
+    check("ownership-elimination,lower-aggregates", body, |function, _| function.contains("release_value %0"));
+}

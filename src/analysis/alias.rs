@@ -82,8 +82,10 @@ fn keeper(f: &Function<'_>, base: Base) -> Keeper {
         (BaseKind::Yield, _) => Keeper::Until(ends_of(base.address).collect()),
         (BaseKind::Field | BaseKind::Tail | BaseKind::Box, Some(projection)) => match f.operand(projection, 0) {
             object if f.ownership(object) == Ownership::Owned => Keeper::Until(ends_of(object).collect()),
-            object => borrows::introducers(f, object)
-                .map_or(Keeper::Unknown, |owners| Keeper::Until(owners.into_iter().flat_map(ends_of).collect())),
+            object => borrows::introducers(f, object).map_or(Keeper::Unknown, |owners| {
+                let scoped = owners.into_iter().filter(|&owner| !f.is_function_argument(owner));
+                Keeper::Until(scoped.flat_map(ends_of).collect())
+            }),
         },
         (BaseKind::Pointer | BaseKind::Unidentified, _) => Keeper::Unknown,
         _ => Keeper::Function,

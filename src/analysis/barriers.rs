@@ -41,7 +41,11 @@ impl<'c, 'a> Barriers<'c, 'a> {
             return Truth::Yes;
         }
         match f.call_run_by(inst) {
-            Some(_) => self.callees.hidden_effects(f, inst).barrier,
+            Some(_) => {
+                let effects = self.callees.hidden_effects(f, inst);
+                // A summary does not say whether the callee checks its accesses, so any may be dynamic.
+                effects.barrier.or(effects.reads_or_writes().and(self.rule.includes_access_ends.into()))
+            }
             None => f.effects(inst).contains(Flags::BARRIER).into(),
         }
     }

@@ -100,12 +100,13 @@ impl<'a> Planner<'_, 'a> {
         let is_freed_here = deallocs.next().is_some_and(|dealloc| f.block_of(dealloc) == f.block_of(transfer.write));
         let in_first_block = users.iter().filter(|&user| f.block_of(user) == f.block_of(slot));
         let first_use = in_first_block.min_by_key(|&user| f.order(user)).unwrap_or(f.terminator(f.block_of(slot)));
-        let is_used_between = transfer.read != transfer.write
-            && f.insts_after(transfer.read).take_while(|&inst| inst != transfer.write).any(|inst| {
-                f.opcode(inst) != Opcode::DeallocStack
-                    && f.address_operands(inst)
-                        .any(|operand| f.access_base(f.used_value(operand)).address == transfer.source)
-            });
+        let before_write = |&inst: &Inst| f.precedes(inst, transfer.write);
+        let mut is_used_between = false;
+        for inst in f.insts_after(transfer.read).take_while(before_write) {
+            self.spend(1, inst)?;
+            let names_temp = |operand| f.access_base(f.used_value(operand)).address == transfer.source;
+            is_used_between |= f.opcode(inst) != Opcode::DeallocStack && f.address_operands(inst).any(names_temp);
+        }
         // A trivial value stays in the temporary, where a pointer could still reach it.
         let is_used_unseen = !transfer.takes(f) && self.aliases.exposure(f, transfer.source) != Effects::NONE;
         let is_simple =

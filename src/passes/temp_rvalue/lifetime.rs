@@ -66,7 +66,7 @@ impl<'a> Planner<'_, 'a> {
         source: &Location<'a>,
         reads: &Liveness,
     ) -> Result<(), Refusal<Bail>> {
-        check_explicit_destroys(f, copy, uses)?;
+        self.check_explicit_destroys(f, copy, uses)?;
         if uses.destroys.is_empty()
             || source.is_constant()
             || !self.barriers.bind(|| is_lexical(f, copy.target))
@@ -75,7 +75,7 @@ impl<'a> Planner<'_, 'a> {
             return Ok(());
         }
         let whole = uses.whole_range(f, copy);
-        let is_checked = |inst| inst == copy.write || reads.is_within(f, inst) || uses.destroys.contains(&inst);
+        let is_checked = |inst| inst == copy.write || reads.is_within(f, inst) || uses.is_destroy(inst);
         let is_unprotected = self.may_be_emptied_early(f, copy)?;
         // A source that was taken holds nothing that could be given up.
         let may_give_up = |inst| is_unprotected || (!copy.takes(f) && !self.aliases.may_write(f, inst, source).is_no());
@@ -148,26 +148,28 @@ impl<'a> Planner<'_, 'a> {
         let hoisted = HoistedDestroys { moved: uses.destroys.len(), distance: reach.distance(f), points: reach.stops };
         Ok((range, access, Some(hoisted)))
     }
-}
 
-/// Without ownership, a `load` and a release may destroy the temporary unseen, and a `load` and
-/// `store` move only bits.
-fn check_explicit_destroys(f: &Function<'_>, copy: Transfer, uses: &TempUses) -> Result<(), Refusal<Bail>> {
-    if f.has_ownership() {
-        return Ok(());
-    }
-    let consumes = |inst: &Inst| uses.destroys.contains(inst) || uses.takes.contains(inst);
-    let is_explicit = if f.opcode(copy.read) == Opcode::Load {
-        uses.destroys.is_empty() && uses.takes.is_empty()
-    } else {
-        let boundary = uses.whole_range(f, copy).boundary(f);
-        boundary.dead_defs.is_empty()
-            && boundary.last_users.iter().all(consumes)
-            && boundary.edges.iter().all(|edge| f.is_dead_end(edge.to))
-    };
-    if is_explicit || f.value_facts(copy.target).trivial.is_yes() {
-        Ok(())
-    } else {
-        Err(Refusal { why: Bail::ImplicitDestroy, at: copy.write })
+    /// Without ownership, a `load` and a release may destroy the temporary unseen, and a `load` and
+    /// `store` move only bits.
+    fn check_explicit_destroys(&self, f: &Function<'a>, copy: Transfer, uses: &TempUses) -> Result<(), Refusal<Bail>> {
+        if f.has_ownership() {
+            return Ok(());
+        }
+        let consuming: EntitySet<Inst> = uses.destroys.iter().chain(&uses.takes).copied().collect();
+        let is_explicit = if f.opcode(copy.read) == Opcode::Load {
+            uses.destroys.is_empty() && uses.takes.is_empty()
+        } else {
+            let whole = uses.whole_range(f, copy);
+            self.spend(whole.blocks().count(), copy.write)?;
+            let boundary = whole.boundary(f);
+            boundary.dead_defs.is_empty()
+                && boundary.last_users.iter().all(|&last| consuming.contains(last))
+                && boundary.edges.iter().all(|edge| f.is_dead_end(edge.to))
+        };
+        if is_explicit || f.value_facts(copy.target).trivial.is_yes() {
+            Ok(())
+        } else {
+            Err(Refusal { why: Bail::ImplicitDestroy, at: copy.write })
+        }
     }
 }

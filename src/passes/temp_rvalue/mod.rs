@@ -30,6 +30,7 @@ use super::{
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
+use crate::analysis::effects::Effects;
 use crate::ir::{Attrs, Function, Inst, MemoryUse, Opcode, Point, Stage, Value};
 use crate::transform::{accesses, dead_code};
 use lifetime::HoistedDestroys;
@@ -219,7 +220,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         let f = cx.func();
         if copy.initializes(f) && f.defined_by(copy.target, Opcode::AllocStack).is_some() {
             cx.attempt(copy.write, planner.plan(f, copy), |edit, plan| {
-                planner.aliases.forget(edit, copy.source);
+                planner.pass_on_exposure(edit, copy.target, copy.source);
                 rewrite(edit, plan);
             });
         }
@@ -230,7 +231,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
             let empties = |_: &Inst| transfer.takes(f) || f.value_facts(transfer.source).trivial.is_yes();
             if let Some(slot) = f.defined_by(transfer.source, Opcode::AllocStack).filter(empties) {
                 cx.attempt(transfer.write, planner.plan_destination(f, transfer, slot), |edit, plan| {
-                    planner.aliases.forget(edit, transfer.target);
+                    planner.pass_on_exposure(edit, transfer.source, transfer.target);
                     destination::rewrite(edit, plan);
                 });
             }
@@ -256,12 +257,20 @@ impl<'a> Planner<'_, 'a> {
         self.check_variable(f, copy)?;
         let source = Location::new(f, copy.source);
         let reads = uses.read_range(f, copy);
+        self.spend(reads.blocks().count(), copy.write)?;
         let access = self.check_source(f, copy, &uses, &source, &reads)?;
         self.check_shorter_lifetime(f, copy, &uses, &source, &reads)?;
         let (range, access, hoisted) =
             if copy.takes(f) { self.place_destroys(f, copy, &uses, &source)? } else { (reads, access, None) };
         let dead_debug_values = uses.debug_values.iter().copied().filter(|&inst| !range.is_within(f, inst)).collect();
         Ok(Plan { copy, uses, access, hoisted, dead_debug_values })
+    }
+
+    /// To be called before the uses of `temp` go to `replacement`.
+    fn pass_on_exposure(&self, f: &Function<'a>, temp: Value, replacement: Value) {
+        if self.aliases.exposure(f, temp) != Effects::NONE {
+            self.aliases.forget(f, replacement);
+        }
     }
 
     fn spend(&self, steps: usize, at: Inst) -> Result<(), Refusal<Bail>> {

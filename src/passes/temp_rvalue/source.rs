@@ -91,7 +91,7 @@ impl<'a> Planner<'_, 'a> {
     ) -> Result<(), Refusal<Bail>> {
         let is_last = || !range.is_live_after(f, inst);
         match f.opcode(inst) {
-            Opcode::DestroyAddr if uses.destroys.contains(&inst) && is_last() => Ok(()),
+            Opcode::DestroyAddr if uses.is_destroy(inst) && is_last() => Ok(()),
             _ if !uses.is_reader(inst) => {
                 require_untouched(self.aliases.may_write(f, inst, source), Bail::SourceModified, inst)
             }

@@ -18,6 +18,7 @@ pub struct TempUses {
     /// Everything that needs the value, with `takes`. Sorted.
     pub readers: SmallVec<[Inst; 4]>,
     pub takes: SmallVec<[Inst; 2]>,
+    /// Sorted.
     pub destroys: SmallVec<[Inst; 2]>,
     pub deallocs: SmallVec<[Inst; 2]>,
     pub debug_values: SmallVec<[Inst; 1]>,
@@ -28,6 +29,10 @@ pub struct TempUses {
 impl TempUses {
     pub fn is_reader(&self, inst: Inst) -> bool {
         self.readers.binary_search(&inst).is_ok()
+    }
+
+    pub fn is_destroy(&self, inst: Inst) -> bool {
+        self.destroys.binary_search(&inst).is_ok()
     }
 
     /// From reading the source to the last reads of the temporary.
@@ -70,6 +75,7 @@ impl<'a> Planner<'_, 'a> {
         }
         uses.readers.sort_unstable();
         uses.readers.dedup();
+        uses.destroys.sort_unstable();
         for &user in uses.readers.iter().chain(&uses.destroys) {
             if !self.crosses_blocks && uses.is_reader(user) && f.block_of(user) != f.block_of(copy.write) {
                 return Err(Refusal { why: Bail::UseOutsideBlock, at: user });
@@ -91,9 +97,13 @@ impl<'a> Planner<'_, 'a> {
         let require_all_uses = |why| if self.knows_all_uses { Ok(()) } else { refuse(why) };
         match f.memory_use(leaf) {
             MemoryUse::None => return Ok(()),
-            MemoryUse::Dealloc => return Ok(uses.deallocs.push(user)),
+            MemoryUse::Dealloc => {
+                uses.deallocs.push(user);
+                return Ok(());
+            }
             MemoryUse::Read if opcode == Opcode::DebugValue && !self.preserves_debug_info => {
-                return Ok(uses.debug_values.push(user));
+                uses.debug_values.push(user);
+                return Ok(());
             }
             MemoryUse::Read | MemoryUse::EndScope if is_plain_read(opcode) => {}
             MemoryUse::Read | MemoryUse::EndScope => require_all_uses(Bail::UnknownUse)?,
@@ -111,7 +121,8 @@ impl<'a> Planner<'_, 'a> {
                     _ => return refuse(Bail::ConsumingCall),
                 }
                 if opcode == Opcode::DestroyAddr {
-                    return Ok(uses.destroys.push(user));
+                    uses.destroys.push(user);
+                    return Ok(());
                 }
                 uses.takes.push(user);
             }

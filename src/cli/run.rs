@@ -9,7 +9,7 @@ use super::arguments::PipelineArguments;
 use super::exit::{in_color, note};
 use super::progress::byte_bar;
 use super::{Exit, Failure};
-use crate::corpus::{Cache, Shard, discover};
+use crate::corpus::{Cache, Corpus, DiscoverError, Shard, discover};
 use crate::pipeline::{Pipeline, Registry};
 use crate::report::{self, RunOptions, Summary, TimingRecord, render_summary};
 
@@ -49,7 +49,13 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self, registry: &Registry) -> Result<Exit, Failure> {
         let pipeline = Pipeline { verify_all_inputs: true, ..self.pipeline.resolve(registry)? };
-        let corpus = discover(&self.paths)?;
+        let corpus = match discover(&self.paths) {
+            // `dump --shard` may have had no package, and `merge` still needs this shard.
+            Err(DiscoverError::NoSil { .. }) if self.shard.is_some() && self.paths.len() == 1 => {
+                Corpus { inputs: Vec::new() }
+            }
+            corpus => corpus?,
+        };
         let replaced = self.output.canonicalize().ok();
         if let Some(input) =
             corpus.inputs.iter().find(|input| replaced.as_ref().is_some_and(|folder| input.path.starts_with(folder)))

@@ -1,10 +1,15 @@
 //! Every integration test, in one binary so that they link once.
 
+mod sandbox;
 mod support;
 
 mod clones;
+mod dashboard;
 mod destroy_hoisting;
 mod generated;
+mod dump;
+mod export;
+mod history;
 mod pass_fixtures;
 mod signatures;
 mod value_deinits;

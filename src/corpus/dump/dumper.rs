@@ -67,7 +67,10 @@ impl Dumper<'_> {
                 job.build_and_print(&mut folder)?;
             }
             Err(error) => {
-                folder.restart(self.inputs(None, None), stages)?;
+                // A host that is down for a night must not take a package out of the corpus.
+                if folder.manifest.dumps.is_empty() {
+                    folder.restart(self.inputs(None, None), stages)?;
+                }
                 folder.add_failure("fetch", error)?;
             }
         }

@@ -139,7 +139,7 @@ impl Discovery {
 
     fn check_names(&mut self) -> Result<(), DumpError> {
         self.packages.sort_by_key(|package| package.name.to_lowercase());
-        self.packages.dedup_by(|one, other| one.origin == other.origin);
+        self.packages.dedup_by(|one, other| one.name == other.name && one.origin == other.origin);
         if let Some(package) = self.packages.iter().find(|package| !is_file_name(&package.name)) {
             return Err(DumpError(format!("{:?} cannot name a package: it must be a plain folder name", package.name)));
         }

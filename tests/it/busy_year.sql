@@ -7,7 +7,7 @@ CREATE TEMP TABLE steps AS
     SELECT 'ossa' AS stage, 'pass-' || i AS pass, i FROM numbers WHERE i <= 5 UNION ALL SELECT 'raw', 'pass-1', 1;
 
 INSERT INTO runs
-SELECT run, run, 'nightly', strftime('%FT%TZ', '2027-01-01', (run - 1000) || ' days'), printf('%040d', run),
+SELECT run, run, 'nightly', strftime('%Y-%m-%dT%H:%M:%SZ', '2027-01-01', (run - 1000) || ' days'), printf('%040d', run),
        'Swift ' || (run / 150), '0.1.0', '{}', '', run, 0, 1000000000, 5 + run % 7 / 10.0, 8, 0
 FROM nights;
 

@@ -207,7 +207,7 @@ fn the_dashboard_works_in_chromium() {
     browser.click("#packages-raw td a");
     browser.click("#functions a.code[href$=f0]");
     assert_eq!(browser.texts("h1"), [HOSTILE_NAME]);
-    assert_eq!(browser.texts("#states .chip"), ["box-to-stack/limited 1", "box-to-stack/applied 1"]);
+    assert_eq!(browser.texts("#states .chip"), ["box-to-stack limited 1", "box-to-stack applied 1"]);
 
     browser.click("#tab-passes");
     assert_eq!(browser.texts(".key strong"), ["4", "2"]);

@@ -30,7 +30,8 @@ function runFacts(run) {
     data.toolchains[run.toolchain],
     run.throughput !== null && `${grouped(run.throughput)} MB/s on ${counted(run.threads, "thread")}`,
   ];
-  const problems = run.unprocessed > 0 && tag(`${grouped(run.unprocessed)} not processed`, "problem");
+  const problems = run.unprocessed > 0 &&
+    link(to("functions", { "functions.q": "unprocessed" }), tag(`${grouped(run.unprocessed)} not processed`, "problem"));
   return hint(facts.filter(Boolean).join("  |  "), " ", problems);
 }
 
@@ -53,7 +54,7 @@ function cards({ base, run }, owner) {
     return el("div", { class: "card" },
       el("h3", null, title, " ", tag(stage)),
       el("p", { class: "figure" }, grouped(now), " ", base && cardDelta(entries, metric, base, run)),
-      runs.length > 1 && sparkline(title, runs.map((other) => total(entries, metric, other)), marks));
+      run.index > 0 && sparkline(title, runs.slice(0, run.index + 1).map((one) => total(entries, metric, one)), marks));
   };
   return el("div", { class: "cards" }, stages.map((stage) => metricsOf(stage).map((metric) => card(stage, metric))));
 }
@@ -96,7 +97,14 @@ function outcomeChanges(before, after) {
   return [...status, ...moves.filter(([, move]) => move).map(([key, move]) => `${key} ${signed(move)}`)];
 }
 
-const chips = (texts) => texts.map((text) => [el("span", { class: "chip" }, text), " "]);
+/** A chip for each pass among texts such as "sroa/applied 2", and one for each other text. */
+function chips(texts) {
+  const split = texts.map((text) => text.split("/"));
+  return unique(split.map(([head]) => head)).map((head) => {
+    const outcomes = split.filter(([other]) => other === head).map(([, outcome]) => outcome).join(", ");
+    return [el("span", { class: "chip" }, el("strong", null, head), outcomes && ` ${outcomes}`), " "];
+  });
+}
 
 function functionChanges(base, run, owner) {
   const scope = packagesOf(owner);

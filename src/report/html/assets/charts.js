@@ -20,7 +20,7 @@ function destroyCharts() {
 
 function place(label, height, values, options) {
   const target = el("div", { class: "chart", role: "img", "aria-label": label, style: `height: ${height}px` });
-  charts.set(target, { height, options, points: [runs.map(({ index }) => index), values] });
+  charts.set(target, { height, options, points: [values.map((_, index) => index), values] });
   resizer.observe(target);
   return target;
 }
@@ -55,6 +55,7 @@ function drawMarks(plot, marks) {
 
 /** The line is broken at a mark, since the figures on its two sides are not comparable. */
 function line(marks, hasPoints) {
+  // With many marks, little of it would be left.
   const breaks = marks.size * 8 <= runs.length ? [...marks.keys()] : [];
   const gaps = (plot, _series, _first, _last, nullGaps) => {
     const ours = breaks.map((index) => [index - 1, index].map((at) => Math.round(plot.valToPos(at, "x", true))));
@@ -96,8 +97,8 @@ function trendChart(title, values, marks, owner) {
     series: [{}, line(marks, runs.length <= 60)],
     scales: { x: { time: false, range: [-0.5, runs.length - 0.5] }, y: { range: paddedRange } },
     axes: [
-      { ...axis, grid: { show: false }, size: 28, space: 90, incrs: steps,
-        values: (_plot, ticks) => ticks.map((index) => runs[index]?.date.slice(0, 10) ?? "") },
+      { ...axis, grid: { show: false }, size: 28, space: 110, incrs: steps,
+        values: (_plot, ticks) => ticks.map((index) => (runs[index] ? runName(runs[index]).split(" · ")[0] : "")) },
       { ...axis, grid: { stroke: colour("rule"), width: 1 }, size: 64, incrs: [...steps, ...steps.map((n) => n * 1e3).slice(2)] },
     ],
     legend: { show: false },

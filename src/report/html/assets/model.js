@@ -105,8 +105,18 @@ function inputChange(entry, base, run) {
 
 function configChanges(base, run) {
   const [before, after] = [data.configs[base.config], data.configs[run.config]];
-  return unique([...Object.keys(before), ...Object.keys(after)]).filter((key) => before[key] !== after[key])
-    .map((key) => `${key}: ${before[key] || "none"} → ${after[key] || "none"}`);
+  const changed = unique([...Object.keys(before), ...Object.keys(after)]).filter((key) => before[key] !== after[key]);
+  const relevant = changed.filter((key) => !key.startsWith("passes.") || stages.includes(key.slice("passes.".length)));
+  return (relevant.length ? relevant : changed).map((key) => {
+    const moves = key.startsWith("passes.") ? listChanges(before[key], after[key]) : "";
+    return `${key}: ${moves || `${before[key] || "none"} → ${after[key] || "none"}`}`;
+  });
+}
+
+/** What one list with commas has gained and lost. */
+function listChanges(before = "", after = "") {
+  const onlyIn = (one, other) => one.split(",").filter((item) => item && !other.split(",").includes(item));
+  return [...onlyIn(after, before).map((item) => `+${item}`), ...onlyIn(before, after).map((item) => `−${item}`)].join(" ");
 }
 
 /** A sentence for each of `differences`. */

@@ -25,7 +25,7 @@ function trendsView({ owner }) {
   const changesIn = (run) => (marks.has(run.index) ? describeDifferences(runs[run.index - 1], run, owner) : []);
   return [
     heading("Trends", packagePicker(owner)),
-    hint(kinds.length > 0 && ["Marks show a change of ", kinds.map((kind) => [tag(kind, kind), " "]), "and not a regression. "],
+    hint(kinds.length > 0 && [kinds.map((kind) => [tag(kind, kind), " "]), "changed at the marks, so a step there need not be a regression. "],
       "Click a run to see what changed in it."),
     el("div", { class: "cards large" }, series.map((one) => trendChart(one.title, one.values, one.marks, owner))),
     section("Runs", table("runs", [
@@ -154,7 +154,8 @@ function functionTable(run, owner) {
       { title: "Candidates", isNumber: true, value: (row) => row.candidates },
       ...gainColumns(null, (row) => row.state.gains),
     ], rows.sort((a, b) => b.candidates - a.candidates), {
-      empty: "None on this page.", alsoSearch: (row) => `${row.symbol} ${row.module} ${row.outcomes.join(" ")}`,
+      empty: "None on this page.",
+      alsoSearch: (row) => [row.symbol, row.module, ...row.outcomes, row.state.status === "ok" ? "" : "unprocessed"].join(" "),
     }),
     listed !== candidates && hint("This page has room for the busiest functions of each package, and for the largest changes. " +
       "The history file and a run's functions.csv have them all."),

@@ -46,9 +46,10 @@ const functionLink = ({ package: owner, module, stage, symbol, name }) =>
   el("a", { class: "code", href: to("functions", { package: owner, module, stage, symbol }) }, name);
 
 function runName(run) {
-  const day = run.date.slice(0, 10);
-  const sharesDay = [runs[run.index - 1], runs[run.index + 1]].some((other) => other?.date.startsWith(day));
-  const when = sharesDay ? `${day} ${run.date.slice(11, 16)}` : day;
+  // The day, or as much more as tells it from its neighbours.
+  const isDistinct = (start) => ![runs[run.index - 1], runs[run.index + 1]].some((other) => other?.date.startsWith(start));
+  const starts = [10, 16].map((length) => run.date.slice(0, length));
+  const when = starts.find(isDistinct)?.replace("T", " ") ?? `${starts[0]} #${run.id}`;
   return [when, run.label, run.commit.slice(0, 8)].filter(Boolean).join(" · ");
 }
 

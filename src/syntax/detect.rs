@@ -52,10 +52,10 @@ fn has_opaque_values(module: &Module<'_>) -> bool {
                 .any(|convention| module.text()[item.range.clone()].contains(convention))
     };
     module.read(|reader| {
-        let answers =
-            module.definitions().filter(may_tell).filter_map(|id| passes_values_directly(&reader.parse(id).ok()?));
-        let mut answers = answers.take(ADDRESS_WITNESSES).peekable();
-        if answers.peek().is_none() { has_opaque_only_instruction(module) } else { answers.any(|is_direct| is_direct) }
+        let signs =
+            module.definitions().filter(may_tell).filter_map(|id| strongest_sign(&reader.parse(id).ok()?));
+        let mut signs = signs.take(ADDRESS_WITNESSES).peekable();
+        if signs.peek().is_none() { has_opaque_only_instruction(module) } else { signs.any(|sign| sign == Sign::Opaque) }
     })
 }
 
@@ -65,33 +65,45 @@ fn has_opaque_only_instruction(module: &Module<'_>) -> bool {
     module.definitions().any(|id| has_any(&module.text()[module.function(id).body.clone()]))
 }
 
-/// Whether `f` takes or passes `@in` and `@out` values directly, if it has any.
-pub(super) fn passes_values_directly(f: &Function<'_>) -> Option<bool> {
-    // A tuple of a pack is passed by address either way.
+/// What one signature or call shows, from the weakest sign to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    /// An argument is passed by address, which SILGen now and then does among opaque values too.
+    AddressArgument,
+    Lowered,
+    Opaque,
+}
+
+/// Whether `f`, in a file with opaque values, has been lowered already.
+pub(super) fn is_lowered(f: &Function<'_>) -> bool {
+    strongest_sign(f) == Some(Sign::Lowered)
+}
+
+fn strongest_sign(f: &Function<'_>) -> Option<Sign> {
+    // A tuple of a pack may be passed by address either way.
     let tells = |passed: &Parameter<'_>| {
         matches!(passed.convention, Convention::In | Convention::InGuaranteed)
             && !f.types().text(passed.ty).contains("repeat ")
     };
-    let judge_inputs = |parameters: &[Parameter<'_>], arguments: &[Value]| {
-        let mut passed = arguments.iter().rev().zip(parameters.iter().rev());
-        let (&argument, _) =
-            passed.find(|&(&argument, parameter)| tells(parameter) && f.def(argument) != Def::Undef)?;
-        Some(!f.is_address(argument))
+    let of_inputs = |parameters: &[Parameter<'_>], arguments: &[Value], if_address| {
+        let passed = arguments.iter().rev().zip(parameters.iter().rev());
+        let telling = passed.filter(|&(&argument, parameter)| tells(parameter) && f.def(argument) != Def::Undef);
+        telling.map(|(&argument, _)| if f.is_address(argument) { if_address } else { Sign::Opaque }).max()
     };
-    let judge = |signature: &Signature<'_>, arguments: &[_]| {
-        if signature.indirect_outputs().any(|output| output.convention == Convention::Out) {
-            return Some(arguments.len() < signature.parameters.len() + signature.indirect_outputs().count());
-        }
-        judge_inputs(signature.parameters, arguments)
+    let of_outputs = |signature: &Signature<'_>, count| {
+        let has_all = count == signature.parameters.len() + signature.indirect_outputs().count();
+        let has_any = signature.indirect_outputs().any(|output| output.convention == Convention::Out);
+        has_any.then_some(if has_all { Sign::Lowered } else { Sign::Opaque })
     };
-    let judge_inst = |inst| {
+    let of_inst = |inst| {
         let operands: Vec<_> = f.operands(inst).collect();
-        match f.opcode(inst) {
-            Opcode::Yield => judge_inputs(f.signature().yields, &operands),
-            Opcode::PartialApply => judge_inputs(f.call(inst)?.signature.parameters, &operands[1..]),
-            _ => judge(f.call(inst)?.signature, &operands[1..]),
-        }
+        let Some(call) = f.call(inst) else { return of_inputs(f.signature().yields, &operands, Sign::Lowered) };
+        let outputs = of_outputs(call.signature, call.argument_count).filter(|_| f.opcode(inst).is_full_apply());
+        outputs.or_else(|| of_inputs(call.signature.parameters, &operands[1..], Sign::AddressArgument))
     };
+    let (signature, arguments) = (f.signature(), f.arguments(f.entry()));
     let passing = [Opcode::Apply, Opcode::TryApply, Opcode::BeginApply, Opcode::PartialApply, Opcode::Yield];
-    judge(f.signature(), f.arguments(f.entry())).or_else(|| f.find_all(&passing).into_iter().find_map(judge_inst))
+    of_outputs(signature, arguments.len())
+        .or_else(|| of_inputs(signature.parameters, arguments, Sign::Lowered))
+        .or_else(|| f.find_all(&passing).into_iter().filter_map(of_inst).max())
 }

@@ -92,8 +92,8 @@ impl Coalescer<'_> {
             _ if is_there_already => Ok(()),
             (Some(Origin::Within(_, Some(Step::Field(_)))), _) => Err(Bail::IncomingIsProjection),
             (Some(Origin::Within(..)), _) => Err(Bail::IncomingReusesStorage),
-            (_, None | Some(Home::Output(_))) => Err(Bail::StorageNotStack),
             _ if self.level < Level::PhiWebs && f.is_phi(value) => Err(Bail::IncomingIsPhi),
+            (_, None | Some(Home::Output(_))) => Err(Bail::StorageNotStack),
             (_, Some(Home::Part(_) | Home::Phi(_))) => Err(Bail::IncomingIsProjection),
             _ if self.level == Level::Simple && self.storage.filled_in_place.contains(value) => {
                 Err(Bail::IncomingHasProjections)

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::conventions::{Conventions, for_each_part, passed_directly};
-use crate::ir::Function;
+use crate::ir::{Function, Opcode};
 use crate::syntax::Reader;
 use crate::types::Truth::{No, Unknown, Yes};
 use crate::types::{Decl, DeclFlags, DeclKind, Facts, Shape, Truth, Ty, Wrapper};
@@ -148,7 +148,7 @@ impl<'f, 'a> Layouts<'f, 'a> {
         false
     }
 
-    /// What this function and its calls pass directly.
+    /// What this function and its calls pass directly, and its loadable unowned references.
     fn passed_here(&self) -> &FxHashMap<Ty, Layout> {
         self.passed_here.get_or_init(|| {
             let (f, mut found) = (self.f, FxHashMap::<Ty, Layout>::default());
@@ -163,6 +163,10 @@ impl<'f, 'a> Layouts<'f, 'a> {
             for call in f.insts_unordered().filter_map(|inst| f.call(inst)) {
                 passed_directly(call.signature)
                     .for_each(|(passed, layout)| add(f.substituted(call, passed.ty), layout));
+            }
+            let made_in_registers = f.find_all(&[Opcode::RefToUnowned]).into_iter();
+            for ty in made_in_registers.filter_map(|inst| f.value_type(f.result(inst))) {
+                add(ty, Layout { loadable: Yes, trivial: No });
             }
             found
         })

@@ -3,31 +3,28 @@
 
 use super::forms;
 use super::survey::Survey;
-use crate::ir::{Builder, Editor, Inst, Point, Value};
+use crate::ir::{Builder, Editor, Inst, Opcode, Point, Value};
 
 /// Returns whether it added values.
 pub fn prepare(edit: &mut Editor<'_, '_>, survey: &Survey) -> bool {
     let unreachable: Vec<_> = edit.blocks().filter(|&block| !edit.cfg().is_reachable(block)).collect();
     unreachable.into_iter().for_each(|block| edit.erase_block(block));
-    for &inst in &survey.ungrouped {
-        match forms::returned_value(edit, inst) {
-            Some(tuple) => {
-                let uses: Vec<_> = edit.uses(tuple).collect();
-                let point = edit.def_inst(tuple).map_or(Point::Start(edit.def_block(tuple)), Point::After);
-                let rebuilt = regroup(&mut edit.at(point), tuple);
-                uses.into_iter().for_each(|operand| edit.set_operand(operand, rebuilt));
-            }
-            None => regroup_returned(edit, inst),
+    let (exits, calls): (Vec<Inst>, _) = survey.ungrouped.iter().partition(|&&inst| edit.opcode(inst) == Opcode::Return);
+    for call in calls {
+        let tuple = forms::returned_value(edit, call).expect("the survey saw it");
+        let uses: Vec<_> = edit.uses(tuple).collect();
+        let point = edit.def_inst(tuple).map_or(Point::Start(edit.def_block(tuple)), Point::After);
+        let rebuilt = regroup(&mut edit.at(point), tuple);
+        uses.into_iter().for_each(|operand| edit.set_operand(operand, rebuilt));
+    }
+    for exit in exits {
+        if forms::returned_tuple(edit, exit).is_none() {
+            let (operand, tuple) = (edit.operand_use(exit, 0), edit.operand(exit, 0));
+            let rebuilt = regroup(&mut edit.before(exit), tuple);
+            edit.set_operand(operand, rebuilt);
         }
     }
     !survey.ungrouped.is_empty()
-}
-
-fn regroup_returned(edit: &mut Editor<'_, '_>, exit: Inst) {
-    let operand = edit.operand_use(exit, 0);
-    let tuple = edit.used_value(operand);
-    let rebuilt = regroup(&mut edit.before(exit), tuple);
-    edit.set_operand(operand, rebuilt);
 }
 
 /// Takes `tuple` apart, and returns a tuple of the same parts.

@@ -276,13 +276,11 @@ impl<'f, 'a> Classifier<'f, 'a> {
                     && f.is_ownership_certain(value)
             }
         };
-        match f.ownership(value) {
-            _ if is_lent => Handling::Borrowed,
-            Ownership::Owned if f.is_ownership_certain(value) => Handling::Owned,
-            // If it is used as an owned value would be, it does not matter whether it is one.
-            _ if is_used_after_consume(f, value) => Handling::Trivial,
-            _ => Handling::Owned,
+        if is_lent {
+            return Handling::Borrowed;
         }
+        // If it is used as an owned value would be, it does not matter whether it is trivial.
+        if is_used_after_consume(f, value) { Handling::Trivial } else { Handling::Owned }
     }
 
     /// Whether the storage of the opaque `value` still holds it at `inst`.
@@ -368,10 +366,15 @@ impl<'f, 'a> Classifier<'f, 'a> {
     /// A spelling of the type of `value` that tells whether it is loadable: its own, or that of a use.
     fn type_and_layout(&self, value: Value) -> Option<(Ty, Layout)> {
         let known = |ty| Some((ty, self.layouts.of(ty))).filter(|(_, layout)| !layout.loadable.is_unknown());
-        self.own_type(value).and_then(known).or_else(|| {
-            let uses = self.copies(value).flat_map(|copy| self.f.uses(copy));
-            uses.filter_map(|operand| self.expected_type(operand)).find_map(known)
-        })
+        let uses = self.copies(value).flat_map(|copy| self.f.uses(copy));
+        let mut by_uses = uses.filter_map(|operand| self.expected_type(operand)).filter_map(known);
+        match self.own_type(value).and_then(known) {
+            // A protocol may fix an associated type, and only the uses then name what it is.
+            Some(own @ (ty, layout)) if layout.loadable.is_no() && self.f.types().text(ty).contains('.') => {
+                by_uses.find(|(_, layout)| layout.loadable.is_yes()).or(Some(own))
+            }
+            own => own.or_else(|| by_uses.next()),
+        }
     }
 
     /// `value`, and its first few copies and borrows.
@@ -447,7 +450,7 @@ fn may_consume(f: &Function<'_>, operand: Use) -> bool {
 }
 
 fn is_used_after_consume(f: &Function<'_>, value: Value) -> bool {
-    if !f.uses(value).any(|operand| may_consume(f, operand)) {
+    if f.single_use(value).is_some() || !f.uses(value).any(|operand| may_consume(f, operand)) {
         return false;
     }
     let (liveness, mut users, mut repeated) = (Liveness::of_direct_uses(f, value), EntitySet::new(), EntitySet::new());

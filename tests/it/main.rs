@@ -3,6 +3,7 @@
 mod sandbox;
 mod support;
 
+mod address_lowering;
 mod clones;
 mod dashboard;
 mod destroy_hoisting;

@@ -6,12 +6,10 @@ final class Token: CustomStringConvertible {
     deinit { print("free", description) }
 }
 
-struct Cell<T> {
-    var stored: T
-    var value: T {
-        _read { yield stored }
-        _modify { yield &stored }
-    }
+// Not final, so that passing `value` inout goes through a coroutine.
+class Cell<T> {
+    var value: T
+    init(_ value: T) { self.value = value }
 }
 
 struct Observer {
@@ -29,6 +27,8 @@ struct Observer {
     b = old
 }
 
+@inline(never) func replace<T>(_ place: inout T, with value: T) { place = value }
+
 @inline(never) func constant<T>(_ value: T) -> () -> T { { value } }
 
 @inline(never) func observe(_ token: Token) -> Observer { Observer(token: token, number: 3) }
@@ -44,8 +44,8 @@ func run() {
     exchange(&left, &right)
     print(left, right)
     do {
-        var cell = Cell(stored: Token("old"))
-        cell.value = Token("new")
+        let cell = Cell(Token("old"))
+        replace(&cell.value, with: Token("new"))
         print(cell.value)
     }
     print(constant(Token("kept"))())
@@ -54,7 +54,7 @@ func run() {
         let token = Token("seen")
         observer = identity(observe(token))
         print(observer.token as Any, observer.number)
-        withExtendedLifetime(token) {}
+        _fixLifetime(token)
     }
     observer.number += 1
     print(observer.token as Any, observer.number)

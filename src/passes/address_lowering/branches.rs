@@ -124,7 +124,11 @@ impl Rewriter<'_, '_> {
         }
         let (starts, original) = (self.edge_starts(inst), forms::edge_result(&self.edit, inst, 1));
         self.receive(result, target, starts[0]);
-        original.into_iter().for_each(|original| self.receive(original, source, starts[1]));
+        if let Some(original) = original {
+            // A trivial opaque source was cast from a copy, which goes away.
+            let address = if self.survey.is_opaque(value) { self.address(value, inst) } else { source };
+            self.receive(original, address, starts[1]);
+        }
         self.dropped.extend(original.into_iter().chain([result]));
         starts.iter().for_each(|&start| self.release(&temporaries, start));
         let [success, failure] = [0, 1].map(|edge| self.edit.block_of(starts[edge]));

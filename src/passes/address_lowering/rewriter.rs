@@ -276,8 +276,7 @@ impl Rewriter<'_, '_> {
         for inst in std::mem::take(&mut self.replaced) {
             self.edit.erase(inst);
         }
-        // From the back, so that each is found and removed at once.
-        for argument in std::mem::take(&mut self.dropped).into_iter().rev() {
+        for argument in std::mem::take(&mut self.dropped) {
             self.edit.remove_argument(argument);
         }
         for borrow in std::mem::take(&mut self.open_borrows).into_iter().rev() {

@@ -5,7 +5,7 @@ use super::layout::{Layout, Layouts, OPAQUE_RESULT};
 use super::{Bail, Planned};
 use crate::analysis::borrows::{coroutine_token, introducers};
 use crate::analysis::liveness::Liveness;
-use crate::ir::{Def, Dialect, EntityMap, EntitySet, Function, Inst, Opcode, Ownership, Role, Use, Value, Worklist};
+use crate::ir::{Attrs, Def, Dialect, EntityMap, EntitySet, Function, Inst, Opcode, Ownership, Role, Use, Value, Worklist};
 use crate::passes::Refusal;
 use crate::syntax::Reader;
 use crate::types::{Shape, Truth, Ty};
@@ -127,17 +127,11 @@ impl<'f, 'a> Classifier<'f, 'a> {
                 }
             }
             Opcode::CheckedCastBr if forms::edge_result(f, inst, 1) == Some(value) => part(self, None),
-            Opcode::Struct | Opcode::Tuple | Opcode::Enum if f.operands(inst).any(|part| self.is_opaque(part)) => {
-                let ty = self.own_type(value).unwrap_or_else(|| f.types().unknown());
-                self.add(value, ty, Origin::Fresh, inst)
-            }
+            Opcode::Struct | Opcode::Tuple | Opcode::Enum if f.operands(inst).any(|part| self.is_opaque(part)) => self.add_fresh(value, inst),
             // A struct is built only where its fields are visible, so they tell its layout.
             Opcode::Struct if f.operands(inst).len() > 0 => Ok(()),
             Opcode::LoadBorrow | Opcode::OpenExistentialBoxValue => self.by_type(value, Origin::Given, inst),
-            Opcode::InitExistentialValue | Opcode::WeakCopyValue | Opcode::UnownedCopyValue => {
-                let ty = self.own_type(value).unwrap_or_else(|| f.types().unknown());
-                self.add(value, ty, Origin::Fresh, inst)
-            }
+            Opcode::InitExistentialValue | Opcode::WeakCopyValue | Opcode::UnownedCopyValue => self.add_fresh(value, inst),
             Opcode::TryApply if forms::edge_result(f, inst, 1) == Some(value) => match f.call(inst) {
                 Some(call) if !forms::has_out_error(call.signature) => Ok(()),
                 _ => self.by_type(value, Origin::Fresh, inst),
@@ -183,14 +177,12 @@ impl<'f, 'a> Classifier<'f, 'a> {
             f.def(value) != Def::Undef
                 && f.cfg().position(f.def_block(value)).is_some_and(|at| Some(at) < f.cfg().position(f.def_block(phi)))
         };
-        let is_unknown = self.type_and_layout(phi).is_none();
-        match f.incoming(phi).map(|operand| f.used_value(operand)).find(comes_first) {
-            Some(first) if self.is_opaque(first) && is_unknown => {
-                self.add(phi, self.own_type(phi).unwrap_or_else(|| f.types().unknown()), Origin::Fresh, at)
-            }
-            Some(_) if is_unknown => Ok(()),
-            _ => self.by_type(phi, Origin::Fresh, at),
+        if self.type_and_layout(phi).is_none()
+            && let Some(first) = f.incoming(phi).map(|operand| f.used_value(operand)).find(comes_first)
+        {
+            return if self.is_opaque(first) { self.add_fresh(phi, at) } else { Ok(()) };
         }
+        self.by_type(phi, Origin::Fresh, at)
     }
 
     fn classify_call_result(&mut self, value: Value, call: Inst, index: usize) -> Planned<()> {
@@ -200,15 +192,19 @@ impl<'f, 'a> Classifier<'f, 'a> {
         }
     }
 
-    /// A copy that is only stored, while its source is still there, is made by the store.
+    /// A copy that is only stored, while its source is still there, is made by the store. The
+    /// copy through which SILGen reads a borrowed noncopyable value is not made at all.
     fn copy(&mut self, value: Value, source: Value, inst: Inst) -> Planned<()> {
         let f = self.f;
         let ty = self.held.get(source).expect("the source is opaque").ty;
-        let store = f.single_use(value).map(|operand| f.user(operand));
-        let is_deferred = f.opcode(inst) == Opcode::CopyValue
-            && store.is_some_and(|store| {
-                matches!(f.opcode(store), Opcode::Store | Opcode::Assign) && self.is_there_at(source, store)
-            });
+        let is_deferred = match f.single_use(value).map(|operand| f.user(operand)) {
+            Some(_) if f.opcode(inst) != Opcode::CopyValue => false,
+            Some(store) if matches!(f.opcode(store), Opcode::Store | Opcode::Assign) => self.is_there_at(source, store),
+            Some(mark) if f.body_text(mark).starts_with("mark_unresolved_non_copyable_value [no_consume_or_assign]") => {
+                f.users(f.result(mark)).all(|user| self.is_there_at(source, user))
+            }
+            _ => false,
+        };
         if !is_deferred {
             return self.add(value, ty, Origin::Fresh, inst);
         }
@@ -230,6 +226,11 @@ impl<'f, 'a> Classifier<'f, 'a> {
             }
             None => Err(Refusal { why: Bail::UnknownLayout, at }),
         }
+    }
+
+    /// Adds a value that is opaque whatever its type is known to be.
+    fn add_fresh(&mut self, value: Value, at: Inst) -> Planned<()> {
+        self.add(value, self.own_type(value).unwrap_or_else(|| self.f.types().unknown()), Origin::Fresh, at)
     }
 
     fn add(&mut self, value: Value, ty: Ty, origin: Origin, at: Inst) -> Planned<()> {
@@ -443,8 +444,12 @@ fn may_consume(f: &Function<'_>, operand: Use) -> bool {
     let user = f.user(operand);
     match f.opcode(user).info().role(f.operand_index(operand)) {
         Role::Destroy | Role::Consume | Role::Forward => true,
-        Role::Varies if f.opcode(user) == Opcode::MarkDependence => false,
-        Role::Varies => forms::passing(f, operand) != Some(Passing::Lent),
+        Role::Varies => match f.opcode(user) {
+            Opcode::Br | Opcode::Return | Opcode::CopyableToMoveOnlyWrapper | Opcode::MoveOnlyWrapperToCopyable => {
+                !f.has_attr(user, Attrs::GUARANTEED)
+            }
+            _ => forms::passing(f, operand) == Some(Passing::Consumed),
+        },
         _ => false,
     }
 }

@@ -52,10 +52,13 @@ fn has_opaque_values(module: &Module<'_>) -> bool {
                 .any(|convention| module.text()[item.range.clone()].contains(convention))
     };
     module.read(|reader| {
-        let signs =
-            module.definitions().filter(may_tell).filter_map(|id| strongest_sign(&reader.parse(id).ok()?));
+        let signs = module.definitions().filter(may_tell).filter_map(|id| strongest_sign(&reader.parse(id).ok()?));
         let mut signs = signs.take(ADDRESS_WITNESSES).peekable();
-        if signs.peek().is_none() { has_opaque_only_instruction(module) } else { signs.any(|sign| sign == Sign::Opaque) }
+        if signs.peek().is_none() {
+            has_opaque_only_instruction(module)
+        } else {
+            signs.any(|sign| sign == Sign::Opaque)
+        }
     })
 }
 

@@ -94,8 +94,7 @@ impl<'a> Reader<'a> {
         }
         let mut function = Function::new(storage, self.types, header, signature, self.module.form());
         (function.effects, function.body) = (effects, body);
-        if self.module.form().stage == Stage::Opaque && super::detect::is_lowered(&function)
-        {
+        if self.module.form().stage == Stage::Opaque && super::detect::is_lowered(&function) {
             function.assume_addresses_lowered();
         }
         Ok(function)

@@ -184,7 +184,8 @@ fn is_passed_by_address(f: &Function<'_>, parameter: &Parameter<'_>) -> bool {
 
 fn passed_as(f: &Function<'_>, value: Value, parameter: &Parameter<'_>) -> Check {
     // Among opaque values, SILGen still passes a few arguments by address.
-    let may_be_either = f.has_opaque_values() && matches!(parameter.convention, Convention::In | Convention::InGuaranteed);
+    let may_be_either =
+        f.has_opaque_values() && matches!(parameter.convention, Convention::In | Convention::InGuaranteed);
     require(
         may_be_either || may_be_address(f, value, is_passed_by_address(f, parameter)),
         "an address is passed for a direct convention, or an object for an indirect one",

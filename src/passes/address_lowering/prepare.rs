@@ -9,7 +9,8 @@ use crate::ir::{Builder, Editor, Inst, Opcode, Point, Value};
 pub fn prepare(edit: &mut Editor<'_, '_>, survey: &Survey) -> bool {
     let unreachable: Vec<_> = edit.blocks().filter(|&block| !edit.cfg().is_reachable(block)).collect();
     unreachable.into_iter().for_each(|block| edit.erase_block(block));
-    let (exits, calls): (Vec<Inst>, _) = survey.ungrouped.iter().partition(|&&inst| edit.opcode(inst) == Opcode::Return);
+    let (exits, calls): (Vec<Inst>, _) =
+        survey.ungrouped.iter().partition(|&&inst| edit.opcode(inst) == Opcode::Return);
     for call in calls {
         let tuple = forms::returned_value(edit, call).expect("the survey saw it");
         let uses: Vec<_> = edit.uses(tuple).collect();

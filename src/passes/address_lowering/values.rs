@@ -5,7 +5,9 @@ use super::layout::{Layout, Layouts, OPAQUE_RESULT};
 use super::{Bail, Planned};
 use crate::analysis::borrows::{coroutine_token, introducers};
 use crate::analysis::liveness::Liveness;
-use crate::ir::{Attrs, Def, Dialect, EntityMap, EntitySet, Function, Inst, Opcode, Ownership, Role, Use, Value, Worklist};
+use crate::ir::{
+    Attrs, Def, Dialect, EntityMap, EntitySet, Function, Inst, Opcode, Ownership, Role, Use, Value, Worklist,
+};
 use crate::passes::Refusal;
 use crate::syntax::Reader;
 use crate::types::{Shape, Truth, Ty};
@@ -127,11 +129,15 @@ impl<'f, 'a> Classifier<'f, 'a> {
                 }
             }
             Opcode::CheckedCastBr if forms::edge_result(f, inst, 1) == Some(value) => part(self, None),
-            Opcode::Struct | Opcode::Tuple | Opcode::Enum if f.operands(inst).any(|part| self.is_opaque(part)) => self.add_fresh(value, inst),
+            Opcode::Struct | Opcode::Tuple | Opcode::Enum if f.operands(inst).any(|part| self.is_opaque(part)) => {
+                self.add_fresh(value, inst)
+            }
             // A struct is built only where its fields are visible, so they tell its layout.
             Opcode::Struct if f.operands(inst).len() > 0 => Ok(()),
             Opcode::LoadBorrow | Opcode::OpenExistentialBoxValue => self.by_type(value, Origin::Given, inst),
-            Opcode::InitExistentialValue | Opcode::WeakCopyValue | Opcode::UnownedCopyValue => self.add_fresh(value, inst),
+            Opcode::InitExistentialValue | Opcode::WeakCopyValue | Opcode::UnownedCopyValue => {
+                self.add_fresh(value, inst)
+            }
             Opcode::TryApply if forms::edge_result(f, inst, 1) == Some(value) => match f.call(inst) {
                 Some(call) if !forms::has_out_error(call.signature) => Ok(()),
                 _ => self.by_type(value, Origin::Fresh, inst),
@@ -200,7 +206,9 @@ impl<'f, 'a> Classifier<'f, 'a> {
         let is_deferred = match f.single_use(value).map(|operand| f.user(operand)) {
             Some(_) if f.opcode(inst) != Opcode::CopyValue => false,
             Some(store) if matches!(f.opcode(store), Opcode::Store | Opcode::Assign) => self.is_there_at(source, store),
-            Some(mark) if f.body_text(mark).starts_with("mark_unresolved_non_copyable_value [no_consume_or_assign]") => {
+            Some(mark)
+                if f.body_text(mark).starts_with("mark_unresolved_non_copyable_value [no_consume_or_assign]") =>
+            {
                 f.users(f.result(mark)).all(|user| self.is_there_at(source, user))
             }
             _ => false,

@@ -102,7 +102,8 @@ impl Generator {
 
     fn start_block(&mut self, label: &str, types: &[usize]) {
         let arguments: Vec<_> = types.iter().map(|&ty| Owned { name: self.name("%p"), ty }).collect();
-        let list: Vec<_> = arguments.iter().map(|value| format!("{} : @owned ${}", value.name, TYPES[value.ty].0)).collect();
+        let list: Vec<_> =
+            arguments.iter().map(|value| format!("{} : @owned ${}", value.name, TYPES[value.ty].0)).collect();
         let list = if list.is_empty() { String::new() } else { format!("({})", list.join(", ")) };
         writeln!(self.text, "{label}{list}:").unwrap();
         self.live.extend(arguments);
@@ -117,7 +118,9 @@ impl Generator {
                     self.live.push(value);
                 }
                 choice @ (1 | 2) => self.read(choice == 1),
-                3 => self.take(|_| true).into_iter().for_each(|value| self.line(format!("destroy_value {}", value.name))),
+                3 => {
+                    self.take(|_| true).into_iter().for_each(|value| self.line(format!("destroy_value {}", value.name)))
+                }
                 4 => self.destructure(),
                 5 => {
                     let label = self.name("next");
@@ -127,7 +130,11 @@ impl Generator {
                 choice => {
                     let (count, outer) = (self.random.usize(..=self.live.len()) / 2, self.outer.len());
                     self.outer.extend(self.live.drain(..count));
-                    if choice == 6 { self.repeat(depth + 1) } else { self.fork(depth + 1) }
+                    if choice == 6 {
+                        self.repeat(depth + 1)
+                    } else {
+                        self.fork(depth + 1)
+                    }
                     self.live.extend(self.outer.drain(outer..));
                 }
             }
@@ -159,12 +166,17 @@ impl Generator {
         let ty = self.types()[0];
         let (terminator, results): (_, [&[usize]; 2]) = match self.take(|ty| TYPES[ty].1.len() == 1) {
             Some(Owned { name, ty }) => (
-                format!("switch_enum {name}, case #Optional.some!enumelt: {left}, case #Optional.none!enumelt: {right}"),
+                format!(
+                    "switch_enum {name}, case #Optional.some!enumelt: {left}, case #Optional.none!enumelt: {right}"
+                ),
                 [TYPES[ty].1, &[]],
             ),
             None if self.random.u8(..3) == 0 => {
                 let callee = "$@convention(thin) <U, E where E : Error> () -> (@out U, @error_indirect E)";
-                (format!("try_apply undef<{}, T>() : {callee}, normal {left}, error {right}", TYPES[ty].0), [&[ty], &[0]])
+                (
+                    format!("try_apply undef<{}, T>() : {callee}, normal {left}, error {right}", TYPES[ty].0),
+                    [&[ty], &[0]],
+                )
             }
             None => (format!("cond_br undef, {left}, {right}"), [&[], &[]]),
         };

@@ -59,7 +59,9 @@ pub fn run(f: &Function<'_>, seed: u64) -> Vec<String> {
 impl Machine<'_, '_> {
     fn make(&mut self, ty: Ty) -> Leaves {
         match self.f.types().shape(ty) {
-            Shape::Tuple(parts) => parts.iter().enumerate().flat_map(|(index, part)| under(index, self.make(part.ty))).collect(),
+            Shape::Tuple(parts) => {
+                parts.iter().enumerate().flat_map(|(index, part)| under(index, self.make(part.ty))).collect()
+            }
             Shape::Named { arguments: &[payload], .. } => optional(self.random.bool().then(|| self.make(payload))),
             _ => Leaves::from([(vec![], self.random.u32(..))]),
         }
@@ -106,7 +108,9 @@ impl Machine<'_, '_> {
         let f = self.f;
         let operand = |index| f.operand(inst, index);
         match f.opcode(inst) {
-            Opcode::Apply if f.call(inst).unwrap().signature.results.is_empty() => self.note("look", &self.read(operand(1))),
+            Opcode::Apply if f.call(inst).unwrap().signature.results.is_empty() => {
+                self.note("look", &self.read(operand(1)))
+            }
             Opcode::Apply => self.make_output(inst, 0, Some(f.result(inst))),
             Opcode::DestroyValue | Opcode::DestroyAddr => {
                 let destroyed = self.take(operand(0));
@@ -125,8 +129,12 @@ impl Machine<'_, '_> {
                 let whole = self.read(operand(0));
                 f.results(inst).enumerate().for_each(|(index, element)| self.write(element, part(&whole, &[index])));
             }
-            Opcode::Enum => self.write(f.result(inst), optional(f.operands(inst).next().map(|payload| self.read(payload)))),
-            Opcode::InjectEnumAddr => self.write(operand(0), optional((f.member_name(inst) == Some("some")).then(Leaves::new))),
+            Opcode::Enum => {
+                self.write(f.result(inst), optional(f.operands(inst).next().map(|payload| self.read(payload))))
+            }
+            Opcode::InjectEnumAddr => {
+                self.write(operand(0), optional((f.member_name(inst) == Some("some")).then(Leaves::new)))
+            }
             Opcode::TupleElementAddr => self.project(inst, f.element_index(inst).unwrap()),
             Opcode::InitEnumDataAddr | Opcode::UncheckedTakeEnumDataAddr => self.project(inst, PAYLOAD),
             Opcode::AllocStack => {

@@ -32,7 +32,8 @@ fn lowered_functions_do_the_same_with_fewer_moves_at_each_level() {
         }
         let moves = output.matches("copy_addr [take]").count();
         let records = outcome.functions.iter().flat_map(|function| &function.steps).map(|step| &step.record);
-        let counted = records.flat_map(|record| &record.counters).filter(|(counter, _)| counter.name == "moves_inserted");
+        let counted =
+            records.flat_map(|record| &record.counters).filter(|(counter, _)| counter.name == "moves_inserted");
         assert_eq!(counted.map(|(_, count)| count).sum::<i64>(), moves as i64);
         assert_eq!(output.matches("copy_addr %").count(), input.matches("copy_value").count());
         assert!(moves < earlier_moves, "{level} leaves {moves} moves");

@@ -6,6 +6,7 @@
 use cranelift_entity::EntityRef;
 
 use super::bits::Bits;
+use super::coroutines::Phase;
 use super::lifetimes::Lifetimes;
 use super::locations::Locations;
 use super::phis::Phis;
@@ -22,6 +23,7 @@ pub(super) struct State {
     /// The lifetimes that are open on every path here.
     pub open: Bits,
     pub stack: StackTop,
+    pub phase: Phase,
     /// The leaves of memory that are initialized on every path here.
     pub initialized: Bits,
     /// The leaves that on some path hold a value to destroy, unless their type is trivial.
@@ -117,6 +119,7 @@ impl Flow<'_, '_> {
             self.access_memory(inst);
         }
         let terminator = f.terminator(block);
+        self.check_phase(terminator);
         if f.opcode(terminator).has(Flags::EXITS) {
             self.check_all_ended(terminator);
             self.check_stack_is_empty(terminator);
@@ -130,6 +133,7 @@ impl Flow<'_, '_> {
         for (index, &target) in successors.iter().enumerate() {
             let kept = if index + 1 < successors.len() { self.state.clone() } else { State::default() };
             self.pass_arguments(block, index);
+            self.advance_phase(self.f.terminator(block), index);
             self.take_memory_edge(block, index, trivial_edges.get(index) == Some(&true));
             let arriving = std::mem::replace(&mut self.state, kept);
             self.arrive(block, target, arriving);
@@ -147,9 +151,11 @@ impl Flow<'_, '_> {
         };
         let at = self.f.terminator(from);
         // Lifetimes and allocations may be left open on the way to a dead end.
-        if (entry.open != arriving.open || entry.stack != arriving.stack) && !self.f.is_dead_end(target) {
+        let agree = entry.open == arriving.open && entry.stack == arriving.stack && entry.phase == arriving.phase;
+        if !agree && !self.f.is_dead_end(target) {
             self.check_same_lifetimes(at, &entry.open, &arriving.open);
             self.check_same_stack(at, entry.stack, arriving.stack);
+            self.check_same_phase(at, entry.phase, arriving.phase);
         }
         if !self.is_back_edge(from, target) {
             entry.meet(&arriving);
@@ -165,6 +171,7 @@ impl State {
     fn meet(&mut self, other: &Self) {
         self.open.intersect_with(&other.open);
         self.stack = if self.stack == other.stack { self.stack } else { StackTop::Unknown };
+        self.phase = if self.phase == other.phase { self.phase } else { Phase::Unknown };
         self.initialized.intersect_with(&other.initialized);
         self.owed.union_with(&other.owed);
         self.is_past_trivial_case &= other.is_past_trivial_case;

@@ -3,12 +3,13 @@
 //!
 //! - [`structure`] and [`typing`] look at one instruction at a time.
 //! - [`flow`] walks the reachable blocks once, carrying what is alive ([`lifetimes`], [`phis`],
-//!   [`stack`]) and which memory is initialized ([`memory`]).
+//!   [`stack`], [`coroutines`]) and which memory is initialized ([`memory`]).
 //!
 //! A rule that a missing type fact could excuse is never reported: its value counts as unchecked.
 
 mod aliasing;
 mod bits;
+mod coroutines;
 mod flow;
 mod lifetimes;
 mod locations;

@@ -1,0 +1,48 @@
+//! A `@yield_once` coroutine yields exactly once, and then returns or unwinds as its caller says.
+
+use super::flow::Flow;
+use crate::ir::{Inst, Opcode};
+
+/// Where a coroutine stands with its caller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    #[default]
+    MayYield,
+    Resumed,
+    Unwinding,
+    /// Paths into a dead end disagreed.
+    Unknown,
+}
+
+impl Flow<'_, '_> {
+    fn yields_once(&self) -> bool {
+        self.f.signature().is_coroutine && self.f.signature().prefix.contains("@yield_once")
+    }
+
+    pub fn check_phase(&mut self, terminator: Inst) {
+        let expected = match self.f.opcode(terminator) {
+            Opcode::Return if self.yields_once() => Phase::Resumed,
+            Opcode::Return | Opcode::Yield => Phase::MayYield,
+            Opcode::Unwind => Phase::Unwinding,
+            _ => return,
+        };
+        if self.state.phase != expected && self.state.phase != Phase::Unknown {
+            self.findings.report(terminator, "a coroutine must yield, and then return if resumed or else unwind");
+        }
+    }
+
+    /// Follows edge number `index` of `terminator`.
+    pub fn advance_phase(&mut self, terminator: Inst, index: usize) {
+        match (self.f.opcode(terminator), index) {
+            (Opcode::Yield, 0) if self.yields_once() => self.state.phase = Phase::Resumed,
+            (Opcode::Yield, 1) => self.state.phase = Phase::Unwinding,
+            _ => {}
+        }
+    }
+
+    pub fn check_same_phase(&mut self, at: Inst, first: Phase, second: Phase) {
+        if first != second {
+            self.findings.report(at, "the paths that meet after this branch differ in how they have yielded");
+        }
+    }
+}

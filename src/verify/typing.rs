@@ -1,6 +1,8 @@
 //! The rules that need the types of operands. An inferred type may be spelled in another way than
 //! Swift would, so two types differ only if their declarations do.
 
+use smallvec::SmallVec;
+
 use super::structure::{Check, require};
 use crate::ir::{Attrs, Function, Inst, Opcode, Value};
 use crate::types::{Shape, Ty};
@@ -20,8 +22,9 @@ pub(super) fn check(f: &Function<'_>, inst: Inst) -> Check {
             }
         }
         Opcode::Return => {
-            let mut results = f.signature().direct_results(f.has_opaque_values());
-            agree(f.operand(inst, 0), results.next().filter(|_| results.next().is_none()).map(|result| result.ty))?;
+            let results: SmallVec<[Ty; 4]> =
+                f.signature().direct_results(f.has_opaque_values()).map(|result| result.ty).collect();
+            agree(f.operand(inst, 0), Some(f.types().tuple(&results)))?;
         }
         opcode if opcode.is_apply() => {
             // A generic callee's parameters may have the names of types here.

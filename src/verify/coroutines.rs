@@ -10,8 +10,6 @@ pub(super) enum Phase {
     MayYield,
     Resumed,
     Unwinding,
-    /// Paths into a dead end disagreed.
-    Unknown,
 }
 
 impl Flow<'_, '_> {
@@ -26,7 +24,7 @@ impl Flow<'_, '_> {
             Opcode::Unwind => Phase::Unwinding,
             _ => return,
         };
-        if self.state.phase != expected && self.state.phase != Phase::Unknown {
+        if self.state.phase != expected {
             self.findings.report(terminator, "a coroutine must yield, and then return if resumed or else unwind");
         }
     }

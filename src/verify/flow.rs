@@ -151,12 +151,11 @@ impl Flow<'_, '_> {
         };
         let at = self.f.terminator(from);
         // Lifetimes and allocations may be left open on the way to a dead end.
-        let agree = entry.open == arriving.open && entry.stack == arriving.stack && entry.phase == arriving.phase;
-        if !agree && !self.f.is_dead_end(target) {
+        if (entry.open != arriving.open || entry.stack != arriving.stack) && !self.f.is_dead_end(target) {
             self.check_same_lifetimes(at, &entry.open, &arriving.open);
             self.check_same_stack(at, entry.stack, arriving.stack);
-            self.check_same_phase(at, entry.phase, arriving.phase);
         }
+        self.check_same_phase(at, entry.phase, arriving.phase);
         if !self.is_back_edge(from, target) {
             entry.meet(&arriving);
         } else if entry.is_weakened_by(&arriving) {
@@ -171,7 +170,6 @@ impl State {
     fn meet(&mut self, other: &Self) {
         self.open.intersect_with(&other.open);
         self.stack = if self.stack == other.stack { self.stack } else { StackTop::Unknown };
-        self.phase = if self.phase == other.phase { self.phase } else { Phase::Unknown };
         self.initialized.intersect_with(&other.initialized);
         self.owed.union_with(&other.owed);
         self.is_past_trivial_case &= other.is_past_trivial_case;

@@ -11,6 +11,8 @@ pub struct OpenPaths {
     /// The terminators up to which the value is available: each has no successor, or leads to a
     /// block that some other path reaches without the value.
     pub ends: SmallVec<[Inst; 4]>,
+    /// The terminators that take the value around a loop again, perhaps for ever.
+    pub latches: SmallVec<[Inst; 2]>,
     /// How many blocks were visited to find them.
     pub blocks_visited: usize,
 }
@@ -51,7 +53,11 @@ pub fn open_paths(f: &Function<'_>, value: Value, liveness: &Liveness) -> OpenPa
     let loses_it = |&next: &Block| next == def_block || unavailable.seen().contains(next);
     let is_last = |&block: &Block| f.successors(block).is_empty() || f.successors(block).iter().any(loses_it);
     let available = region.iter().filter(|&block| !unavailable.seen().contains(block));
+    let is_latch = |&block: &Block| {
+        f.successors(block).iter().any(|next| !loses_it(next) && f.cfg().position(*next) <= f.cfg().position(block))
+    };
     OpenPaths {
+        latches: available.clone().filter(is_latch).map(|block| f.terminator(block)).collect(),
         ends: available.filter(is_last).map(|block| f.terminator(block)).collect(),
         blocks_visited: region.len(),
     }

@@ -74,7 +74,8 @@ fn summary_of(pass: &str, text: &str, expected_code: u8) -> serde_json::Value {
 
 #[test]
 fn a_faulty_pass_is_rolled_back_and_named() {
-    for (pass, message) in [("careless", "%0 is consumed, and is not owned"), ("panicky", "in the middle of a rewrite")] {
+    for (pass, message) in [("careless", "%0 is consumed, and is not owned"), ("panicky", "in the middle of a rewrite")]
+    {
         let summary = summary_of(pass, MODULE, 4);
         assert_eq!((&summary["statuses"]["ok"], &summary["statuses"]["rolled_back"]), (&1.into(), &1.into()));
         assert_eq!(summary["stages"]["ossa"]["copies_removed"], 0);

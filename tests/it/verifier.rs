@@ -38,7 +38,11 @@ fn verify_command(text: &str, flags: &[&str]) -> (i32, String, String) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("Module.sil"), text).unwrap();
     let output = cargo_bin_cmd!("silmill").arg("verify").arg(folder.path()).args(flags).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 const COPIED_CLOSURE: &str = "sil_stage canonical

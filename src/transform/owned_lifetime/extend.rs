@@ -50,7 +50,7 @@ impl Lifetime {
         budget: &Budget,
     ) -> Result<(), Exhausted> {
         let paths = open_paths(f, value, ended);
-        for end in paths.ends.into_iter().filter(|&end| f.is_dead_end(f.block_of(end))) {
+        for end in paths.ends.into_iter().chain(paths.latches).filter(|&end| f.is_dead_end(f.block_of(end))) {
             self.open_ends.insert(end);
             self.liveness.extend_to_before(f, end);
         }

@@ -39,7 +39,8 @@ impl Program<'_> {
     /// `swiftc` cannot compile its own canonical dumps, so later stages come from `sil-opt`.
     fn dump(&self, stage: Stage) -> Result<String, String> {
         let frontend: &[&str] = if stage == Stage::Opaque { &["-Xfrontend", OPAQUE] } else { &[] };
-        let raw = run(Command::new("swiftc").arg(self.source).args(["-emit-silgen", "-module-name", "main"]).args(frontend))?;
+        let raw =
+            run(Command::new("swiftc").arg(self.source).args(["-emit-silgen", "-module-name", "main"]).args(frontend))?;
         let steps: &[&[&str]] = match stage {
             Stage::Raw => &[&[]],
             Stage::Ossa => &[&["-diagnostics"]],
@@ -86,8 +87,10 @@ impl Program<'_> {
 
 fn programs_print_the_same(stage: Stage) {
     let sources = files_below(&repository("tests/programs"), "swift");
-    let results: Vec<_> =
-        sources.par_iter().map(|source| Program { source, folder: tempfile::tempdir().unwrap() }.check(stage)).collect();
+    let results: Vec<_> = sources
+        .par_iter()
+        .map(|source| Program { source, folder: tempfile::tempdir().unwrap() }.check(stage))
+        .collect();
     let failures: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
     let judged = results.iter().filter(|&result| *result == Ok(true)).count();
     println!("{stage}: {judged} of {} programs were changed and ran as before", sources.len());

@@ -1,19 +1,10 @@
 //! A stand-alone file made of some of a module's items, and the declarations that they need.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
+use super::declarations::{self, Kept};
 use crate::syntax::{FunctionId, Module, OtherItem};
 use crate::types::lex;
-
-/// How much of the Swift declarations is kept.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Swift {
-    All,
-    /// Those that the SIL names, and in turn those that they name.
-    Named,
-    /// The standard library's own types are imported, not declared.
-    Imported,
-}
 
 #[derive(Clone)]
 pub(super) struct Excerpt<'m> {
@@ -22,20 +13,17 @@ pub(super) struct Excerpt<'m> {
     pub functions: Vec<(FunctionId, String)>,
     /// Items that nothing names, such as vtables.
     pub tables: Vec<OtherItem<'m>>,
-    swift: Swift,
+    swift: Kept,
     has_debug_info: bool,
 }
 
 impl<'m> Excerpt<'m> {
     /// Ways to make the text smaller without touching a body, to be tried in order.
-    pub const SIMPLIFICATIONS: [fn(&Self) -> Self; 3] = [
+    pub const SIMPLIFICATIONS: [fn(&Self) -> Self; 4] = [
         |excerpt| Self { has_debug_info: false, ..excerpt.clone() },
-        |excerpt| Self { swift: Swift::Named, ..excerpt.clone() },
-        |excerpt| {
-            let is_standard_library = !excerpt.module.declarations().imports.iter().any(|import| import == "Swift")
-                && excerpt.module.declarations().types.contains_key("_StringGuts");
-            Self { swift: if is_standard_library { Swift::Imported } else { excerpt.swift }, ..excerpt.clone() }
-        },
+        |excerpt| Self { swift: Kept::Named, ..excerpt.clone() },
+        |excerpt| Self { swift: Kept::Layouts, ..excerpt.clone() },
+        |excerpt| Self { swift: Kept::LayoutsOrImport, ..excerpt.clone() },
     ];
 
     pub fn whole(module: &'m Module<'m>) -> Self {
@@ -44,7 +32,7 @@ impl<'m> Excerpt<'m> {
             module,
             functions: module.definitions().map(|id| (id, module.function_text(id).to_owned())).collect(),
             tables: module.other_items().iter().filter(is_table).copied().collect(),
-            swift: Swift::All,
+            swift: Kept::All,
             has_debug_info: true,
         }
     }
@@ -95,8 +83,8 @@ impl<'m> Excerpt<'m> {
             .chain(tables.iter().copied())
             .collect();
         let stage = self.module.other_items().iter().filter(|item| item.keyword == "sil_stage").map(|item| item.text);
-        let head = stage.chain(self.swift_declarations(&sil)).collect::<Vec<_>>().join("\n");
-        format!("{head}\n\n{}\n", sil.join("\n\n"))
+        let head: String = stage.map(|line| format!("{line}\n")).chain([declarations::text(self.module, self.swift, &sil)]).collect();
+        format!("{head}\n{}\n", sil.join("\n\n"))
     }
 
     /// The `sil_scope` lines that `functions` need, in order.
@@ -120,30 +108,6 @@ impl<'m> Excerpt<'m> {
         lines
     }
 
-    fn swift_declarations(&self, sil: &[&str]) -> Vec<&'m str> {
-        let blocks: Vec<_> = self.module.swift_source().flat_map(top_level_blocks).collect();
-        let imports = blocks.iter().copied().filter(|block| block.starts_with("import "));
-        match self.swift {
-            Swift::All => blocks,
-            Swift::Imported => imports.chain(["import Swift"]).collect(),
-            Swift::Named => {
-                let mut by_name = BTreeMap::<_, Vec<_>>::new();
-                blocks
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, block)| by_name.entry(declared_name(block)).or_default().push(index));
-                let (mut kept, mut pending) = (BTreeSet::new(), sil.to_vec());
-                while let Some(text) = pending.pop() {
-                    let named = text
-                        .split(|c: char| !c.is_alphanumeric() && c != '_')
-                        .filter_map(|word| by_name.remove(&Some(word)))
-                        .flatten();
-                    pending.extend(named.filter(|&index| kept.insert(index)).map(|index| blocks[index]));
-                }
-                imports.chain(kept.into_iter().map(|index| blocks[index])).collect()
-            }
-        }
-    }
 }
 
 fn symbols_in(text: &str) -> impl Iterator<Item = &str> {
@@ -159,28 +123,3 @@ fn without_debug_info(function: &str) -> String {
         .join("\n")
 }
 
-/// Each top-level declaration, with the attribute lines above it.
-fn top_level_blocks(source: &str) -> impl Iterator<Item = &str> {
-    let (mut start, mut end) = (0, 0);
-    source.split_inclusive('\n').filter_map(move |line| {
-        end += line.len();
-        let is_attribute_only = line.starts_with('@')
-            && declared_name(line).is_none()
-            && !line.contains(" func ")
-            && !line.contains(" var ")
-            && !line.contains(" let ");
-        let goes_on = line.starts_with([' ', '\t'])
-            || line.trim_end().ends_with('{')
-            || is_attribute_only
-            || line.trim().is_empty();
-        (!goes_on).then(|| source[std::mem::replace(&mut start, end)..end].trim())
-    })
-}
-
-/// The type that a block declares or extends.
-fn declared_name(block: &str) -> Option<&str> {
-    let mut words = block.split('{').next()?.split_whitespace();
-    words
-        .find(|word| matches!(*word, "struct" | "enum" | "class" | "actor" | "protocol" | "extension" | "typealias"))?;
-    words.next().map(lex::first_word)
-}

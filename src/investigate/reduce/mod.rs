@@ -1,5 +1,6 @@
 //! Shrinks a module to a small, valid, stand-alone file that keeps a property.
 
+mod declarations;
 mod excerpt;
 mod shrink;
 

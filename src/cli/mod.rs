@@ -3,6 +3,7 @@
 mod arguments;
 mod bisect;
 mod dashboard;
+mod completions;
 mod diff;
 mod dump;
 mod exit;
@@ -25,7 +26,11 @@ use clap::{Parser, Subcommand};
 
 pub use exit::{Exit, Failure};
 
-use crate::pipeline::{Registry, WORKER_STACK_BYTES};
+use crate::corpus::discard_unfinished;
+use crate::pipeline::Registry;
+
+/// The exit code that shells give a command that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
 
 /// Runs Swift's ownership passes over dumps of SIL, and counts what they do and why they decline.
 #[derive(Parser)]
@@ -50,6 +55,7 @@ enum Command {
     Explain(explain::Explain),
     Reduce(reduce::Reduce),
     Passes(passes::Passes),
+    Completions(completions::Completions),
     Dump(dump::Dump),
     Record(record::Record),
     Dashboard(dashboard::Dashboard),
@@ -66,6 +72,7 @@ impl Command {
             Self::Bisect(command) => command.execute(registry),
             Self::Explain(command) => command.execute(registry),
             Self::Reduce(command) => command.execute(registry),
+            Self::Completions(command) => command.execute(),
             Self::Opt(command) => command.execute(registry),
             Self::Verify(command) => command.execute(),
             Self::Passes(command) => command.execute(registry),
@@ -81,8 +88,10 @@ impl Command {
 /// program's name.
 pub fn main(registry: &Registry, arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     let cli = Cli::parse_from(arguments);
+    // This fails only if a program that embeds us has its own handler.
+    let _ = ctrlc::set_handler(|| discard_unfinished(|| std::process::exit(INTERRUPTED)));
     let threads = cli.jobs.map_or(0, std::num::NonZeroUsize::get);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
     let result = pool.map_err(Failure::from).and_then(|pool| pool.install(|| cli.command.execute(registry)));
     result.unwrap_or_else(Failure::report).into()
 }

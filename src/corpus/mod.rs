@@ -11,7 +11,7 @@ mod source;
 
 pub use cache::{Cache, CacheKey};
 pub use discover::{DiscoverError, STAGING_PREFIX, discover};
-pub use output::write_output;
+pub use output::{Unfinished, discard_unfinished, write_output};
 pub use package::Package;
 pub use schedule::{Corpus, Input};
 pub use shard::{Shard, ShardError};

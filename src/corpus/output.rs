@@ -1,9 +1,10 @@
 //! Writes a file so that a failure leaves what was there before.
 
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::STAGING_PREFIX;
 
@@ -14,6 +15,34 @@ pub(super) fn shareable() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(STAGING_PREFIX).permissions(Permissions::from_mode(0o666));
     builder
+}
+
+/// The temporary files and folders that are being written.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// While it lives, [`discard_unfinished`] removes its path.
+pub struct Unfinished(PathBuf);
+
+impl Unfinished {
+    pub fn new(path: &Path) -> Self {
+        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
+        Self(path.to_owned())
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| *path != self.0);
+    }
+}
+
+/// Removes all unfinished output, and calls `exit` before any more can be begun or finished.
+pub fn discard_unfinished(exit: impl FnOnce()) {
+    let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+    for path in unfinished.iter() {
+        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+    }
+    exit();
 }
 
 /// Has `write` fill `path`, or standard output if there is none or it is `-`. A regular file is
@@ -30,7 +59,9 @@ pub fn write_output(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> i
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let mut file = shareable().tempfile_in(path.parent().unwrap_or(&path))?;
+    let unfinished = Unfinished::new(file.path());
     buffered(file.as_file_mut())?;
+    drop(unfinished);
     file.persist(path)?;
     Ok(())
 }

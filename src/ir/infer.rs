@@ -6,6 +6,12 @@ use super::storage::Inferred;
 use super::{Attrs, Call, Def, Dialect, Function, Inst, Opcode, OwnershipRule, TypeRule, Value};
 use crate::types::{Convention, Shape, Ty, Wrapper, lex};
 
+/// Runs `step` with stack to spare. Types and ownership follow chains of values of any length.
+#[inline]
+pub(super) fn with_stack<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(256 << 10, 8 << 20, step)
+}
+
 impl<'a> Function<'a> {
     /// The type of `value`, if the dump states or implies it. It is good for facts; to write it
     /// into an instruction, use [`Self::spellable_type`].
@@ -20,7 +26,7 @@ impl<'a> Function<'a> {
         let ty = match (data.annotation.split_once('$'), data.def) {
             (Some((_, stated)), Def::Argument(_)) => Some(self.types.intern(stated)),
             (Some((_, stated)), _) => Some(self.types.intern(&stated[..lex::type_end(stated)])),
-            (None, Def::Result(inst)) => self.infer(inst, value),
+            (None, Def::Result(inst)) => with_stack(|| self.infer(inst, value)),
             (None, _) => None,
         };
         data.ty.set(ty.map_or(Inferred::Unknown, Inferred::Known));

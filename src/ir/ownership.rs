@@ -1,5 +1,6 @@
 //! The ownership of values, and what each use does with it. Both are derived, so they follow edits.
 
+use super::infer::with_stack;
 use super::{Attrs, Def, Function, Inst, Opcode, OwnershipRule, Role, TypeRule, Use, Value};
 use crate::types::{Convention, Parameter, Representation, Truth, Ty};
 
@@ -130,7 +131,7 @@ impl<'a> Function<'a> {
         // Unreachable or invalid code can define a value by itself.
         cached.set(Some(Kind::UNKNOWN));
         let kind = match self.def(value) {
-            Def::Result(inst) => self.result_kind(inst, value),
+            Def::Result(inst) => with_stack(|| self.result_kind(inst, value)),
             _ if self.storage.values[value].annotation.split_once('$').is_some_and(|(_, ty)| ty.starts_with('*')) => {
                 Kind::ADDRESS
             }

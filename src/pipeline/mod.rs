@@ -17,7 +17,7 @@ mod verification;
 pub use census::Census;
 pub use config::{BUILT_IN_CONFIGS, Config, ConfigError, ROUNDS};
 pub use limit::Limit;
-pub use module::{ModuleOutcome, WORKER_STACK_BYTES, for_each_definition, run_functions, run_module};
+pub use module::{ModuleOutcome, for_each_definition, run_functions, run_module};
 pub use outcome::{CloneOutcome, FunctionOutcome, Problem, Status, StepOutcome, Timings};
 pub use plan::{Pipeline, Plan, Step};
 pub use registry::Registry;

@@ -10,11 +10,6 @@ use super::function::Runner;
 use super::{CloneOutcome, FunctionOutcome, Plan, Status, Timings};
 use crate::syntax::{FunctionId, Module, Reader};
 
-/// The stack that each thread of the rayon pool needs. Type and ownership inference recurse
-/// along chains of values, whose length only the limit on function size bounds. Untouched
-/// stack costs no memory.
-pub const WORKER_STACK_BYTES: usize = 1 << 30;
-
 /// Workers take functions in batches of about this many bytes.
 const BATCH_BYTES: usize = 128 << 10;
 

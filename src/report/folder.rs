@@ -14,7 +14,7 @@ use super::results::read_rows;
 use super::rows::Sheet;
 use super::summary::short_hash;
 use super::{FileStatus, ModuleCells, Row, SCHEMA_VERSION, Summary, TimingRecord};
-use crate::corpus::STAGING_PREFIX;
+use crate::corpus::{STAGING_PREFIX, Unfinished};
 
 pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const TIMINGS: &str = "timings.json";
@@ -55,6 +55,7 @@ impl ResultsError {
 pub(super) struct Staging {
     target: PathBuf,
     folder: TempDir,
+    unfinished: Option<Unfinished>,
     /// Shows other runs that the folder is not left over from one that was killed.
     _lock: File,
     sheets: Vec<BufWriter<File>>,
@@ -83,7 +84,7 @@ impl Staging {
             file.write_all(&sheet.header()).map(|()| file)
         });
         let sheets = sheets.collect::<io::Result<_>>()?;
-        Ok(Self { target: target.to_owned(), folder, _lock: lock, sheets })
+        Ok(Self { target: target.to_owned(), unfinished: Some(Unfinished::new(folder.path())), folder, _lock: lock, sheets })
     }
 
     pub fn path(&self) -> &Path {
@@ -119,7 +120,9 @@ impl Staging {
     }
 
     /// Puts the folder in its place.
-    pub fn publish(self) -> Result<(), ResultsError> {
+    pub fn publish(mut self) -> Result<(), ResultsError> {
+        // An interrupt must not empty the folder while it takes the place of the old one.
+        self.unfinished = None;
         check_replaceable(&self.target)?;
         // After an exchange the temporary folder holds the old results, and dropping it removes them.
         let exchanged = renameat_with(CWD, self.path(), CWD, &self.target, RenameFlags::EXCHANGE);

@@ -87,7 +87,23 @@ pub(super) fn split(text: &str) -> Items<'_> {
         }
         at = end + 1;
     }
+    items.drop_logs(text);
     items
+}
+
+impl Items<'_> {
+    /// Forgets compiler messages and build logs around a dump, whose source excerpts would read as
+    /// declarations. Swift prints nothing before the stage, and no declaration after its functions.
+    fn drop_logs(&mut self, text: &str) {
+        let is_printed = |function: &&FunctionItem<'_>| text[function.body.end..].starts_with("} // end sil function");
+        let is_diagnostic = |run: &Range<usize>| [": warning: ", ": error: ", ": note: ", ": remark: "].iter().any(|mark| text[run.clone()].contains(mark));
+        let stage = self.others.iter().find(|item| item.keyword == "sil_stage");
+        let start = stage.map_or(0, |stage| stage.text.as_ptr().addr() - text.as_ptr().addr());
+        let end = self.functions.iter().rfind(is_printed).map_or(text.len(), |last| last.range.end);
+        for outside in [0..start, end..text.len()].into_iter().filter(is_diagnostic) {
+            self.swift.retain(|run| !outside.contains(&run.start));
+        }
+    }
 }
 
 fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memmem::Finder<'_>) -> FunctionItem<'s> {

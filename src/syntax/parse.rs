@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::ParseError;
-use super::limits::MAX_LINE_BYTES;
+use super::limits::exceeded_by_line;
 use super::statements::Statement;
 use crate::ir::scan::annotation;
 use crate::ir::{Block, Def, Flags, Inst, Opcode, ResultCount, Storage, Use, Value};
@@ -88,8 +88,7 @@ impl<'a> Parser<'_, 'a> {
         self.scratch.forward_references.clear();
         let (mut current, mut end) = (None, 0);
         for statement in statements {
-            if statement.text.len() > MAX_LINE_BYTES {
-                let message = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            if let Some(message) = exceeded_by_line(statement.text) {
                 return Err(ParseError::over_limit(
                     self.function_offset + self.body_offset + statement.offset,
                     message,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use memchr::memmem;
 
-use super::limits::MAX_FUNCTION_BYTES;
+use super::limits::{MAX_FUNCTION_BYTES, exceeded_by_line};
 use super::parse::{Parser, Scratch};
 use super::{FunctionId, FunctionItem, Module, ParseError, items, statements};
 use crate::ir::{Function, Header, Stage, Storage};
@@ -69,6 +69,9 @@ impl<'a> Reader<'a> {
                 start,
                 format!("the function is larger than the limit of {} MiB", MAX_FUNCTION_BYTES >> 20),
             ));
+        }
+        if let Some(message) = exceeded_by_line(item.header.ty) {
+            return Err(ParseError::over_limit(start, message));
         }
         let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
         let signature = self.types.signature(self.types.function_type(header.ty, "@convention(thin)"));

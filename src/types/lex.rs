@@ -106,6 +106,25 @@ pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
     None
 }
 
+/// How deep brackets may nest in one type or line. Real types stay under 50.
+pub const MAX_BRACKET_DEPTH: usize = 1000;
+
+/// Whether brackets nest deeper than [`MAX_BRACKET_DEPTH`] in `text`.
+#[inline]
+pub fn nests_too_deep(text: &str) -> bool {
+    let (mut depth, mut at) = (0usize, 0);
+    while text.len() > 2 * MAX_BRACKET_DEPTH && at < text.len() && depth <= MAX_BRACKET_DEPTH {
+        match text.as_bytes()[at] {
+            b'(' | b'[' | b'{' | b'<' => depth += 1,
+            b')' | b']' | b'}' | b'>' if !text.as_bytes()[..at].ends_with(b"-") => depth = depth.saturating_sub(1),
+            b'"' => at = skip_quoted(text, at) - 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    depth > MAX_BRACKET_DEPTH
+}
+
 /// Like [`group_end`], taking an unclosed group to run to the end.
 pub fn skip_group(text: &str, at: usize) -> usize {
     group_end(text, at).unwrap_or(text.len())

@@ -61,6 +61,9 @@ pub enum Wrapper {
 
 impl<'a> Shape<'a> {
     pub(super) fn parse(types: &Types<'a>, text: &'a str) -> Self {
+        if lex::nests_too_deep(text) {
+            return Self::Other;
+        }
         if let Some(shape) = Self::attributed(types, text) {
             return shape;
         }

@@ -2,8 +2,8 @@
 
 mod arguments;
 mod bisect;
-mod dashboard;
 mod completions;
+mod dashboard;
 mod diff;
 mod dump;
 mod exit;

@@ -84,7 +84,13 @@ impl Staging {
             file.write_all(&sheet.header()).map(|()| file)
         });
         let sheets = sheets.collect::<io::Result<_>>()?;
-        Ok(Self { target: target.to_owned(), unfinished: Some(Unfinished::new(folder.path())), folder, _lock: lock, sheets })
+        Ok(Self {
+            target: target.to_owned(),
+            unfinished: Some(Unfinished::new(folder.path())),
+            folder,
+            _lock: lock,
+            sheets,
+        })
     }
 
     pub fn path(&self) -> &Path {

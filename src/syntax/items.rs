@@ -96,7 +96,9 @@ impl Items<'_> {
     /// declarations. Swift prints nothing before the stage, and no declaration after its functions.
     fn drop_logs(&mut self, text: &str) {
         let is_printed = |function: &&FunctionItem<'_>| text[function.body.end..].starts_with("} // end sil function");
-        let is_diagnostic = |run: &Range<usize>| [": warning: ", ": error: ", ": note: ", ": remark: "].iter().any(|mark| text[run.clone()].contains(mark));
+        let is_diagnostic = |run: &Range<usize>| {
+            [": warning: ", ": error: ", ": note: ", ": remark: "].iter().any(|mark| text[run.clone()].contains(mark))
+        };
         let stage = self.others.iter().find(|item| item.keyword == "sil_stage");
         let start = stage.map_or(0, |stage| stage.text.as_ptr().addr() - text.as_ptr().addr());
         let end = self.functions.iter().rfind(is_printed).map_or(text.len(), |last| last.range.end);

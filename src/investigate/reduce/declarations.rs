@@ -16,19 +16,24 @@ pub(super) enum Kept {
     LayoutsOrImport,
 }
 
-const TYPE_KEYWORDS: [&str; 8] = ["struct", "enum", "class", "actor", "protocol", "extension", "typealias", "associatedtype"];
+const TYPE_KEYWORDS: [&str; 8] =
+    ["struct", "enum", "class", "actor", "protocol", "extension", "typealias", "associatedtype"];
 
 /// The imports and declarations to put above `sil`.
 pub(super) fn text(module: &Module<'_>, kept: Kept, sil: &[&str]) -> String {
     let blocks: Vec<_> = module.swift_source().flat_map(top_level_blocks).collect();
     let imports = blocks.iter().filter(|block| block.starts_with("import ")).map(|&block| block.to_owned());
-    let is_standard_library = || !blocks.contains(&"import Swift") && module.declarations().types.contains_key("_StringGuts");
+    let is_standard_library =
+        || !blocks.contains(&"import Swift") && module.declarations().types.contains_key("_StringGuts");
     let lines: Vec<String> = match kept {
         Kept::All => blocks.iter().map(|&block| block.to_owned()).collect(),
         Kept::LayoutsOrImport if is_standard_library() => imports.chain(["import Swift".to_owned()]).collect(),
         Kept::Named => imports.chain(named(blocks.iter().map(|&block| block.to_owned()).collect(), sil)).collect(),
         Kept::Layouts | Kept::LayoutsOrImport => {
-            let members = sil.iter().flat_map(|text| text.split('#').skip(1)).flat_map(|reference| words(reference.split([' ', ',']).next().unwrap_or("")).skip(1));
+            let members = sil
+                .iter()
+                .flat_map(|text| text.split('#').skip(1))
+                .flat_map(|reference| words(reference.split([' ', ',']).next().unwrap_or("")).skip(1));
             let members = members.collect();
             imports.chain(named(blocks.iter().filter_map(|block| layout_of(block, &members)).collect(), sil)).collect()
         }
@@ -58,7 +63,9 @@ fn layout_of(block: &str, members: &HashSet<&str>) -> Option<String> {
     for line in block.lines() {
         let name = words(line).skip_while(|word| !matches!(*word, "func" | "var" | "let")).nth(1);
         let is_storage = line.contains("@_hasStorage") && !line.contains(" static ");
-        let is_layout = is_storage || declared_name(line).is_some() || matches!(words(line).next(), Some("case" | "indirect" | "deinit"));
+        let is_layout = is_storage
+            || declared_name(line).is_some()
+            || matches!(words(line).next(), Some("case" | "indirect" | "deinit"));
         if skipped_depth == 0 && (is_layout || line.trim() == "}" || name.is_some_and(|name| members.contains(name))) {
             lines.push(without_conformances(line));
         } else {
@@ -71,10 +78,14 @@ fn layout_of(block: &str, members: &HashSet<&str>) -> Option<String> {
 
 /// The line that opens a struct, enum or extension, without the protocols that it no longer satisfies.
 fn without_conformances(line: &str) -> String {
-    let is_value_type = line.ends_with('{') && line.split_whitespace().any(|word| matches!(word, "struct" | "enum" | "extension"));
-    let (head, clause) = line.split_at(line.find(" where ").unwrap_or(line.len().saturating_sub(" {".len()) * usize::from(is_value_type)));
+    let is_value_type =
+        line.ends_with('{') && line.split_whitespace().any(|word| matches!(word, "struct" | "enum" | "extension"));
+    let (head, clause) = line
+        .split_at(line.find(" where ").unwrap_or(line.len().saturating_sub(" {".len()) * usize::from(is_value_type)));
     let Some(colon) = lex::find_top_level(head, " : ").filter(|_| is_value_type) else { return line.to_owned() };
-    let kept: Vec<_> = lex::list(&head[colon + " : ".len()..]).filter(|name| name.ends_with("Copyable") || name.ends_with("Escapable") || *name == "Error").collect();
+    let kept: Vec<_> = lex::list(&head[colon + " : ".len()..])
+        .filter(|name| name.ends_with("Copyable") || name.ends_with("Escapable") || *name == "Error")
+        .collect();
     format!("{}{}{}{clause}", &head[..colon], if kept.is_empty() { "" } else { " : " }, kept.join(", "))
 }
 
@@ -83,8 +94,13 @@ fn top_level_blocks(source: &str) -> impl Iterator<Item = &str> {
     let (mut start, mut end) = (0, 0);
     source.split_inclusive('\n').filter_map(move |line| {
         end += line.len();
-        let is_attribute_only = line.starts_with('@') && declared_name(line).is_none() && !words(line).any(|word| matches!(word, "func" | "var" | "let" | "macro"));
-        let goes_on = line.starts_with([' ', '\t']) || line.trim_end().ends_with('{') || is_attribute_only || line.trim().is_empty();
+        let is_attribute_only = line.starts_with('@')
+            && declared_name(line).is_none()
+            && !words(line).any(|word| matches!(word, "func" | "var" | "let" | "macro"));
+        let goes_on = line.starts_with([' ', '\t'])
+            || line.trim_end().ends_with('{')
+            || is_attribute_only
+            || line.trim().is_empty();
         (!goes_on).then(|| source[std::mem::replace(&mut start, end)..end].trim())
     })
 }

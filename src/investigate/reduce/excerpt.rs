@@ -83,7 +83,8 @@ impl<'m> Excerpt<'m> {
             .chain(tables.iter().copied())
             .collect();
         let stage = self.module.other_items().iter().filter(|item| item.keyword == "sil_stage").map(|item| item.text);
-        let head: String = stage.map(|line| format!("{line}\n")).chain([declarations::text(self.module, self.swift, &sil)]).collect();
+        let head: String =
+            stage.map(|line| format!("{line}\n")).chain([declarations::text(self.module, self.swift, &sil)]).collect();
         format!("{head}\n{}\n", sil.join("\n\n"))
     }
 
@@ -107,7 +108,6 @@ impl<'m> Excerpt<'m> {
         lines.reverse();
         lines
     }
-
 }
 
 fn symbols_in(text: &str) -> impl Iterator<Item = &str> {
@@ -122,4 +122,3 @@ fn without_debug_info(function: &str) -> String {
         .collect::<Vec<_>>()
         .join("\n")
 }
-

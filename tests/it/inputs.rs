@@ -1,0 +1,173 @@
+//! Input as people really have it, and input past the limits.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::symlink;
+
+use silmill::syntax::{Module, code_of, print_function};
+
+use crate::sandbox::Sandbox;
+use crate::support::{files_below, repository};
+
+fn clean_dump() -> String {
+    fs::read_to_string(repository("datasets/sample/ledger-6.2/Ledger.ossa.sil")).unwrap()
+}
+
+/// The totals and statuses of a run on one file.
+fn totals(name: &str, bytes: impl AsRef<[u8]>) -> serde_json::Value {
+    let sandbox = Sandbox::new();
+    sandbox.write(&format!("dumps/{name}"), bytes);
+    sandbox.silmill("run dumps -o out").success();
+    let summary = sandbox.json("out/summary.json");
+    serde_json::json!([summary["stages"], summary["statuses"]])
+}
+
+/// The standard error and summary of a run that exits 3.
+fn refusal(name: &str, bytes: impl AsRef<[u8]>) -> (String, serde_json::Value) {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, bytes);
+    (sandbox.errors(&format!("run {name} -o out"), 3), sandbox.json("out/summary.json"))
+}
+
+#[test]
+fn a_dump_as_people_save_it_gives_the_same_result() {
+    let clean = clean_dump();
+    let warning = "/src/a.swift:3:8: warning: never used\n2 | struct Ledger {\n3 |   let x = \"\n  |       `- warning: never used\nstruct Entry {\n       ^\n";
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(clean.as_bytes()).unwrap();
+    let variants = [
+        ("crlf.sil", clean.replace('\n', "\r\n").into_bytes()),
+        ("bom.sil", format!("\u{feff}{clean}").into_bytes()),
+        ("no-final-newline.sil", clean.trim_end().into()),
+        ("log.sil", format!("Building for debugging...\n{warning}{clean}{warning}Build complete!\n").into_bytes()),
+        ("verbose.sil", clean.replace("// id: ", "// line:3:5:auto_gen; id: ").into_bytes()),
+        ("with spaces/и 漢.SIL", clean.clone().into_bytes()),
+        ("a.sil.GZ", gzip.finish().unwrap()),
+        ("a.sil.zst", zstd::encode_all(clean.as_bytes(), 1).unwrap()),
+    ];
+    let expected = totals("clean.sil", &clean);
+    for (name, bytes) in variants {
+        assert_eq!(totals(name, bytes), expected, "{name}");
+    }
+}
+
+#[test]
+fn bare_functions_between_pass_banners_are_each_processed() {
+    let function = "sil [ossa] @f : $@convention(thin) (@guaranteed String) -> () {\nbb0(%0 : @guaranteed $String):\n  %1 = copy_value %0\n  destroy_value %1\n  %3 = tuple ()\n  return %3\n} // end sil function 'f'\n";
+    let banner = "  *** SIL function after  #3, stage Mandatory, pass 1: Cleanup (cleanup)\n// f(_:)\n";
+    let found = totals("printed.sil", [banner, function, banner, function].concat());
+    assert_eq!((&found[0]["ossa"]["functions"], &found[0]["ossa"]["copies_removed"]), (&2.into(), &2.into()));
+}
+
+#[test]
+fn links_and_results_inside_the_corpus_count_nothing_twice() {
+    let sandbox = Sandbox::new();
+    sandbox.write_boxes("dumps/p/A.sil", &[false]);
+    symlink("..", sandbox.path("dumps/p/loop")).unwrap();
+    symlink("A.sil", sandbox.path("dumps/p/B.sil")).unwrap();
+    for _ in 0..2 {
+        sandbox.silmill("run dumps dumps/p -o dumps/results --emit-sil").success();
+        assert_eq!(sandbox.json("dumps/results/summary.json")["statuses"]["ok"], 1);
+    }
+}
+
+#[test]
+fn a_file_that_gives_no_function_is_named_with_the_cause() {
+    let compressed = zstd::encode_all(clean_dump().as_bytes(), 1).unwrap();
+    let cases: [(&str, &[u8], &str); 6] = [
+        ("empty.sil", b"", "empty"),
+        ("notes.sil", b"Build complete!\n", "no SIL function"),
+        ("main.swift", b"print(1)\n", "Swift source"),
+        ("main.sib", b"\xE2\x9C\xA8\x0E\x01\x08", "binary module"),
+        ("latin.sil", b"sil_stage raw\n// caf\xE9\n", "line 2"),
+        ("cut.sil.zst", &compressed[..compressed.len() / 2], "incomplete"),
+    ];
+    for (name, bytes, cause) in cases {
+        let (errors, summary) = refusal(name, bytes);
+        assert!(errors.contains(name) && errors.contains(cause), "{errors}");
+        assert_eq!(summary["unprocessed"][0]["file"], name);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("folder/main.swift", "");
+    assert!(sandbox.errors("run folder -o out", 2).contains("no .sil"));
+    symlink("gone", sandbox.path("folder/dangling.sil")).unwrap();
+    assert!(sandbox.errors("run folder -o out", 3).contains("dangling.sil"));
+}
+
+#[test]
+fn a_broken_function_is_located_copied_through_and_costs_no_other() {
+    let sandbox = Sandbox::new();
+    sandbox.write_boxes("A.sil", &[false, false, false]);
+    let whole = sandbox.read("A.sil");
+    let (errors, summary) = refusal("cut.sil", &whole[..whole.len() - 12]);
+    assert!(errors.contains("cut short"), "{errors}");
+    assert_eq!((&summary["statuses"]["ok"], &summary["statuses"]["parse_error"]), (&2.into(), &1.into()));
+
+    sandbox.write("A.sil", whole.replacen("destroy_value %0", "destroy_value %7", 1));
+    let errors = sandbox.errors("opt A.sil -o out.sil", 3);
+    assert!(
+        errors.contains("A.sil:11:3: in @f0: the value `%7` is not defined")
+            && errors.contains("11 |   destroy_value %7"),
+        "{errors}"
+    );
+    assert_eq!(
+        (
+            sandbox.read("out.sil").matches("alloc_box").count(),
+            sandbox.read("out.sil").matches("= alloc_stack").count()
+        ),
+        (1, 2)
+    );
+}
+
+#[test]
+fn an_unknown_instruction_is_counted_and_costs_only_its_candidates() {
+    let sandbox = Sandbox::new();
+    sandbox.write_boxes("A.sil", &[false, false]);
+    sandbox.write(
+        "A.sil",
+        sandbox.read("A.sil").replacen("  destroy_value", "  frobnicate [hard] %0\n  destroy_value", 1),
+    );
+    sandbox.silmill("run A.sil -o out").success();
+    let summary = sandbox.json("out/summary.json");
+    assert_eq!(
+        (&summary["unknown_opcodes"]["frobnicate"], &summary["stages"]["raw"]["boxes_promoted"]),
+        (&1.into(), &1.into())
+    );
+}
+
+#[test]
+fn input_past_a_limit_is_refused_by_name() {
+    let function = |line: &str| {
+        format!("sil @f : $@convention(thin) () -> () {{\nbb0:\n  {line}\n  unreachable\n}} // end sil function 'f'\n")
+    };
+    let nested = format!("%0 = alloc_stack ${}Int{}", "(".repeat(100_000), ")".repeat(100_000));
+    let long = format!("%0 = string_literal utf8 \"{}\"", "x".repeat(5 << 20));
+    let huge = format!("// {}", "x".repeat(129 << 20));
+    for (line, limit) in [(nested, "1000 levels"), (long, "4 MiB"), (huge, "128 MiB")] {
+        let (errors, summary) = refusal("big.sil", function(&line));
+        assert!(errors.contains(limit) && errors.len() < 2000, "{errors}");
+        assert_eq!(summary["statuses"]["over_limit"], 1);
+    }
+    let sandbox = Sandbox::new();
+    fs::File::create(sandbox.path("sparse.sil")).unwrap().set_len(3 << 30).unwrap();
+    assert!(sandbox.errors("run sparse.sil -o out", 3).contains("limit of 2 GiB"));
+}
+
+#[test]
+fn the_printer_gives_back_the_code_of_every_function() {
+    let code = |text: &str| {
+        text.lines().map(code_of).filter(|line| !line.trim().is_empty()).map(str::to_owned).collect::<Vec<_>>()
+    };
+    for file in files_below(&repository("datasets/sample"), "sil") {
+        let text = fs::read_to_string(&file).unwrap();
+        let module = Module::new(&text);
+        module.read(|reader| {
+            for id in module.definitions() {
+                let mut printed = String::new();
+                print_function(&reader.parse(id).unwrap(), &mut printed);
+                assert_eq!(code(&printed), code(module.function_text(id)), "{}", file.display());
+            }
+        });
+        assert_eq!(Sandbox::new().output(&format!("opt '{}' --passes none", file.display())), text);
+    }
+}

@@ -255,19 +255,23 @@ fn shards_share_out_the_packages() {
 
 #[test]
 #[ignore = "needs Swift"]
-fn swift_dumps_c_targets_plugins_and_dependencies() {
+fn swift_dumps_c_targets_macros_plugins_and_dependencies() {
     let sandbox = Sandbox::new();
-    let manifest =
-        |body| format!("// swift-tools-version:5.9\nimport PackageDescription\nlet package = Package({body})");
+    let manifest = |body| {
+        format!(
+            "// swift-tools-version:5.9\nimport CompilerPluginSupport\nimport PackageDescription\nlet package = Package({body})"
+        )
+    };
     let library =
         r#"name: "lib", products: [.library(name: "Lib", targets: ["Lib"])], targets: [.target(name: "Lib")]"#;
     sandbox.write("all/lib/Package.swift", manifest(library));
     sandbox.write("all/lib/Sources/Lib/Lib.swift", "public func show(_ value: any Error) { print(value, #filePath) }");
     let app = r#"name: "app", dependencies: [.package(path: "../lib")], targets: [
-        .target(name: "Shim"), .plugin(name: "Generate", capability: .buildTool()),
-        .executableTarget(name: "App", dependencies: ["Shim", .product(name: "Lib", package: "lib")], plugins: ["Generate"])]"#;
+        .target(name: "Shim"), .macro(name: "Macros"), .plugin(name: "Generate", capability: .buildTool()),
+        .executableTarget(name: "App", dependencies: ["Shim", "Macros", .product(name: "Lib", package: "lib")], plugins: ["Generate"])]"#;
     sandbox.write("all/app/Package.swift", manifest(app));
     sandbox.write("all/app/Sources/Shim/include/shim.h", "int answer(void);");
+    sandbox.write("all/app/Sources/Macros/Macros.swift", "@main struct Macros { static func main() {} }");
     sandbox.write("all/app/Sources/Shim/shim.c", "int answer(void) { return 42; }");
     sandbox.write("all/app/Sources/App/main.swift", "import Lib\nimport Shim\nprint(answer(), generated())");
     let plugin = r#"import PackagePlugin
@@ -282,7 +286,8 @@ fn swift_dumps_c_targets_plugins_and_dependencies() {
     let dump =
         |arguments: &str| sandbox.command(SILMILL, arguments).env("PATH", std::env::var("PATH").unwrap()).assert();
     dump("dump all -o out").success();
-    assert_eq!(sandbox.list("out/app"), ["App.ossa.sil.zst", "App.raw.sil.zst", "manifest.json"]);
+    let dumps = ["App.ossa.sil.zst", "App.raw.sil.zst", "Macros.ossa.sil.zst", "Macros.raw.sil.zst", "manifest.json"];
+    assert_eq!(sandbox.list("out/app"), dumps);
     assert!(sil(&sandbox, "out/app/App.raw.sil.zst").contains("// generated()"));
     dump("dump all/lib -o again").success();
     assert_eq!(sandbox.read("out/lib/manifest.json"), sandbox.read("again/lib/manifest.json"));

@@ -49,7 +49,8 @@ impl Definitions {
     }
 
     /// Queues the definition whose extended lifetime `value` is a part of.
-    pub fn add(&mut self, f: &Function<'_>, mut value: Value) {
+    pub fn add(&mut self, f: &Function<'_>, member: Value) {
+        let mut value = member;
         while f.ownership(value) == Ownership::Owned {
             let root = copied_root(f, value);
             let scope = f.defined_by(root, Opcode::CopyValue).and_then(|copy| self.scope_of(f, f.operand(copy, 0)));
@@ -61,16 +62,15 @@ impl Definitions {
                 Some(forward) if f.ownership(f.operand(forward, 0)) == Ownership::Owned => {
                     value = f.operand(forward, 0)
                 }
-                _ => return self.add_root(f, root),
+                _ => return self.add_root(f, root, member),
             }
         }
     }
 
-    fn add_root(&mut self, f: &Function<'_>, root: Value) {
-        if !self.owned.push(root) || !self.rewrites_borrows {
-            return;
-        }
-        let mut values = Worklist::from_iter([root]);
+    fn add_root(&mut self, f: &Function<'_>, root: Value, member: Value) {
+        // Of a root that is queued already, only the forwards below `member` can be new.
+        let start = if self.owned.push(root) { root } else { member };
+        let mut values: Worklist<Value> = self.rewrites_borrows.then_some(start).into_iter().collect();
         while let Some(value) = values.pop() {
             for user in f.users(value) {
                 if f.opcode(user) == Opcode::CopyValue || (is_rewritable_forward(f, user) && self.forwards.push(user)) {

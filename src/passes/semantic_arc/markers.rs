@@ -57,10 +57,10 @@ impl<'a> Planner<'_, 'a> {
         }
         self.spend(f.uses(source).count(), moved)?;
         let first_escape = borrows::pointer_escape(f, source);
-        if first_escape.is_some() || self.lifetimes.ends(f, source).len() > 1 {
-            if let (Some(escape), None) | (None, Some(escape)) = (first_escape, borrows::pointer_escape(f, result)) {
-                return refuse(Bail::PointerEscape, escape);
-            }
+        if (first_escape.is_some() || self.lifetimes.ends(f, source).len() > 1)
+            && let (Some(escape), None) | (None, Some(escape)) = (first_escape, borrows::pointer_escape(f, result))
+        {
+            return refuse(Bail::PointerEscape, escape);
         }
         Ok(Plan::Merge(moved))
     }

@@ -47,7 +47,9 @@ def cost(*command: str | Path, repeats: int = 9) -> Cost:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
-        costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)))
+        costs.append(
+            Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+        )
         if status:
             sys.exit(f"failed: {shlex.join(map(str, command))}")
     return min(costs)
@@ -84,7 +86,11 @@ def race(silmill: str, folder: Path, scratch: Path) -> None:
             commands["`run`, ossa, cached"] = [*run, "--cache", str(scratch / "cache")]
         for name, command in commands.items():
             ours = [cost(silmill, *command, "-j", threads) for threads in "12"]
-            print(f"| {name} | {peer} | " + " | ".join(f"{one} | {peer.seconds / one.seconds:.0f}x" for one in ours) + " |")
+            print(
+                f"| {name} | {peer} | "
+                + " | ".join(f"{one} | {peer.seconds / one.seconds:.0f}x" for one in ours)
+                + " |"
+            )
 
 
 def startup(silmill: str, _: Path, scratch: Path) -> None:
@@ -105,7 +111,9 @@ def corpus(silmill: str, folder: Path, scratch: Path) -> None:
             (root / str(number)).mkdir()
             # Hard links, since silmill counts a file that symbolic links lead to only once.
             (os.link if file == large else shutil.copy)(file, root / str(number) / file.name)
-        costs = {n: cost(silmill, "run", root, "-o", scratch / "results", "-j", n, repeats=len(threads)) for n in threads}
+        costs = {
+            n: cost(silmill, "run", root, "-o", scratch / "results", "-j", n, repeats=len(threads)) for n in threads
+        }
         print(f"| {name} | {costs.get('1', '')} | {costs['2']} |")
         shutil.rmtree(root)
 

@@ -76,7 +76,10 @@ def compare_module(path: Path) -> dict[str, Counter[str]]:
         reference = release / "reference" / name / path.name
         if not reference.exists() or (name == "box-to-stack") != (path.parent.name == "raw"):
             continue
-        ours, theirs = optimize(text, "-c", release.name, "--passes", passes), silfile.definitions(silfile.read(reference))
+        ours, theirs = (
+            optimize(text, "-c", release.name, "--passes", passes),
+            silfile.definitions(silfile.read(reference)),
+        )
         total = sums[name] = Counter[str]()
         for function, old in before.items():
             versions = ours.get(function, old), theirs.get(function, old)

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::text::without_debug_suffix;
-use super::{Attrs, Flags, Opcode};
+use super::{Attrs, Flags, Opcode, TypeRule};
 use crate::types::lex::{self, byte_at};
 
 /// A place in an instruction's text that names a value or a block.
@@ -99,6 +99,10 @@ impl Scanned {
         }
         self.read_attributes(text, name.len());
         self.read_operands(text, name.len(), is_plain)?;
+        let names_member = self.opcode.info().result_type == TypeRule::Member || matches!(self.opcode, Opcode::Enum | Opcode::InjectEnumAddr);
+        if names_member && memchr::memchr(b'#', text.as_bytes()).is_none() {
+            return Err(ScanError { at: text.len(), message: "expected a `#` and the name of a field or case" });
+        }
         if let [_, target] = self.operands[..] {
             // `store %0 to [init] %1`
             let before = text[..target.start as usize].trim_ascii_end();

@@ -6,6 +6,7 @@ mod support;
 mod address_lowering;
 mod clones;
 mod corpus;
+mod damaged;
 mod dashboard;
 mod destroy_hoisting;
 mod dump;

@@ -35,7 +35,7 @@ impl Package {
         let mut slot = self.declarations.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(slot.get_or_insert_with(|| {
             let mut all = Declarations::default();
-            self.for_each_preamble(|text| all.merge(Module::new(text).declarations()));
+            self.for_each_preamble(|text| all.merge(&Module::declarations_in(text)));
             Arc::new(all)
         }))
     }

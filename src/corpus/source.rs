@@ -4,12 +4,17 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use rayon::prelude::*;
 
 /// The most that one file may hold after decompression.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The most of a file that is searched for its declarations.
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
+
+const PART_BYTES: usize = 8 << 20;
 
 /// Why a file gave no text.
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +74,12 @@ impl Stored {
         }
         let file = File::open(path)?;
         let size = file.metadata()?.len();
-        Ok(Self { bytes: read_bounded(file, size)?, compression: Compression::of(path) })
+        let bytes = if (PART_BYTES as u64..=MAX_FILE_BYTES).contains(&size) {
+            read_in_parts(&file, size)?
+        } else {
+            read_bounded(file, size)?
+        };
+        Ok(Self { bytes, compression: Compression::of(path) })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -120,6 +130,16 @@ impl Source {
         let line_of = |offset| 1 + memchr::memchr_iter(b'\n', &self.0[..offset]).count();
         simdutf8::compat::from_utf8(&self.0).map_err(|error| ReadError::NotUtf8 { line: line_of(error.valid_up_to()) })
     }
+}
+
+/// Reading is mostly the cost of fresh memory, which threads can share.
+fn read_in_parts(file: &File, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    bytes
+        .par_chunks_mut(PART_BYTES)
+        .enumerate()
+        .try_for_each(|(index, part)| file.read_exact_at(part, (index * PART_BYTES) as u64))?;
+    Ok(bytes)
 }
 
 fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {

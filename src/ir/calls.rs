@@ -24,6 +24,7 @@ impl<'a> Call<'a> {
 
 impl<'a> Function<'a> {
     /// `inst` as a call, if it is one and its callee's type is a function type.
+    #[inline]
     pub fn call(&self, inst: Inst) -> Option<Call<'a>> {
         let signature = self.types.signature(self.callee_type(inst)?)?;
         Some(Call { inst, signature, argument_count: self.operand_uses(inst).len() - 1 })

@@ -129,6 +129,7 @@ impl Function<'_> {
     }
 
     /// Whether `first` runs before `second` on every path to `second`.
+    #[inline]
     pub fn strictly_dominates(&self, first: Inst, second: Inst) -> bool {
         let (from, to) = (self.block_of(first), self.block_of(second));
         if from == to {
@@ -139,6 +140,7 @@ impl Function<'_> {
     }
 
     /// Whether `value` may be an operand of `inst`.
+    #[inline]
     pub fn is_available_at(&self, value: Value, inst: Inst) -> bool {
         match self.def(value) {
             Def::Result(def) => self.strictly_dominates(def, inst),

@@ -219,7 +219,15 @@ impl<'a> Function<'a> {
         if !opcodes.iter().any(|&opcode| self.may_contain(opcode)) {
             return Vec::new();
         }
-        self.all_insts().filter(|&inst| opcodes.contains(&self.opcode(inst))).collect()
+        let mut is_wanted = [false; 256];
+        opcodes.iter().for_each(|&opcode| is_wanted[opcode as usize] = true);
+        let is_wanted = |&inst: &Inst| is_wanted[self.opcode(inst) as usize];
+        // As parsed, the order of creation is that of the layout.
+        if self.revision == 0 {
+            self.storage.insts.keys().filter(is_wanted).collect()
+        } else {
+            self.all_insts().filter(is_wanted).collect()
+        }
     }
 
     #[inline]
@@ -451,6 +459,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether `inst` allocates on the stack, and so must be deallocated in last-in, first-out order.
+    #[inline]
     pub fn allocates_stack(&self, inst: Inst) -> bool {
         match self.opcode(inst) {
             Opcode::AllocStack | Opcode::AllocPack | Opcode::AllocPackMetadata | Opcode::AllocVector => true,
@@ -465,6 +474,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether `inst` frees the stack allocation that is its operand.
+    #[inline]
     pub fn deallocates_stack(&self, inst: Inst) -> bool {
         match self.opcode(inst) {
             Opcode::DeallocStack | Opcode::DeallocPack | Opcode::DeallocPackMetadata | Opcode::DeallocStackRef => true,

@@ -23,7 +23,7 @@ impl<'a> Function<'a> {
             // Unreachable or invalid code can define a value by itself.
             Inferred::NotYet => data.ty.set(Inferred::Unknown),
         }
-        let ty = match (data.annotation.split_once('$'), data.def) {
+        let ty = match (lex::split_at_byte(data.annotation, b'$'), data.def) {
             (Some((_, stated)), Def::Argument(_)) => Some(self.types.intern(stated)),
             (Some((_, stated)), _) => Some(self.types.intern(&stated[..lex::type_end(stated)])),
             (None, Def::Result(inst)) => with_stack(|| self.infer(inst, value)),

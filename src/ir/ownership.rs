@@ -2,7 +2,7 @@
 
 use super::infer::with_stack;
 use super::{Attrs, Def, Function, Inst, Opcode, OwnershipRule, Role, TypeRule, Use, Value};
-use crate::types::{Convention, Parameter, Representation, Truth, Ty};
+use crate::types::{Convention, Parameter, Representation, Truth, Ty, lex};
 
 /// How a value's lifetime is managed. Addresses, trivial values and everything in a function
 /// without ownership have `None`.
@@ -132,7 +132,9 @@ impl<'a> Function<'a> {
         cached.set(Some(Kind::UNKNOWN));
         let kind = match self.def(value) {
             Def::Result(inst) => with_stack(|| self.result_kind(inst, value)),
-            _ if self.storage.values[value].annotation.split_once('$').is_some_and(|(_, ty)| ty.starts_with('*')) => {
+            _ if lex::split_at_byte(self.storage.values[value].annotation, b'$')
+                .is_some_and(|(_, ty)| ty.starts_with('*')) =>
+            {
                 Kind::ADDRESS
             }
             Def::Argument(_) => Kind::of(
@@ -216,7 +218,7 @@ impl<'a> Function<'a> {
     /// The ownership after `forwarding:`, which Swift prints where it differs from the operand's.
     pub fn stated_forwarding(&self, inst: Inst) -> Option<Ownership> {
         let text = self.body_text(inst);
-        let (before, attribute) = text.ends_with(['d', 'e']).then(|| text.rsplit_once(' '))??;
+        let (before, attribute) = (text.ends_with("ed") || text.ends_with("none")).then(|| text.rsplit_once(' '))??;
         before.ends_with("forwarding:").then(|| Ownership::named(attribute))?
     }
 

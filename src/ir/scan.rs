@@ -86,21 +86,26 @@ impl Scanned {
     /// Scans `text`, which starts at the opcode and has no comment. `is_plain` promises that it
     /// holds no `undef` and no backquote, so that every `%` outside a string is an operand.
     pub fn scan(&mut self, text: &str, is_plain: bool) -> Result<(), ScanError> {
-        let name = lex::first_word(text);
+        let mut name = &text[..lex::find_any(text, 0, [b' ']).unwrap_or(text.len())];
         self.opcode = Opcode::named(name);
+        if self.opcode == Opcode::Unknown {
+            name = lex::first_word(text);
+            self.opcode = Opcode::named(name);
+        }
         self.attrs = Attrs::empty();
         self.operands.clear();
         self.successors.clear();
         if self.opcode == Opcode::Unknown && (!byte_at(name, 0).is_ascii_lowercase() || continues_instruction(name)) {
             return Err(ScanError { at: 0, message: "expected an instruction" });
         }
-        if text.ends_with([',', ':', '(', '=']) {
+        if let Some(b',' | b':' | b'(' | b'=') = text.as_bytes().last() {
             return Err(ScanError { at: text.len(), message: "the instruction is cut short" });
         }
         self.read_attributes(text, name.len());
         self.read_operands(text, name.len(), is_plain)?;
-        let names_member = self.opcode.info().result_type == TypeRule::Member || matches!(self.opcode, Opcode::Enum | Opcode::InjectEnumAddr);
-        if names_member && memchr::memchr(b'#', text.as_bytes()).is_none() {
+        let names_member = self.opcode.info().result_type == TypeRule::Member
+            || matches!(self.opcode, Opcode::Enum | Opcode::InjectEnumAddr);
+        if names_member && lex::find_any(text, name.len(), [b'#']).is_none() {
             return Err(ScanError { at: text.len(), message: "expected a `#` and the name of a field or case" });
         }
         if let [_, target] = self.operands[..] {
@@ -116,6 +121,7 @@ impl Scanned {
         Ok(())
     }
 
+    #[inline]
     fn read_attributes(&mut self, text: &str, mut at: usize) {
         loop {
             at = lex::skip_space(text, at);
@@ -211,17 +217,18 @@ fn is_numbered_label(label: &str) -> bool {
 
 /// The `$` of the `) : $TYPE` that follows a call's arguments.
 fn callee_type_start(text: &str) -> Option<usize> {
-    memchr::memchr_iter(b'$', text.as_bytes()).find(|&at| {
+    std::iter::successors(lex::find_any(text, 0, [b'$']), |&at| lex::find_any(text, at + 1, [b'$'])).find(|&at| {
         text[..at].trim_ascii_end().strip_suffix(':').is_some_and(|before| before.trim_ascii_end().ends_with(')'))
     })
 }
 
+#[inline]
 fn next_operand(text: &str, mut at: usize, is_plain: bool) -> Option<Hole> {
     let bytes = text.as_bytes();
     loop {
         at += match bytes.get(at..)? {
             [b' ', b'%', ..] => 1,
-            rest if is_plain => memchr::memchr2(b'%', b'"', rest)?,
+            _ if is_plain => lex::find_any(text, at, *b"%\"")? - at,
             _ => 0,
         };
         at = match *bytes.get(at)? {

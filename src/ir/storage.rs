@@ -130,6 +130,7 @@ impl<'a> Storage<'a> {
         self.opcodes_seen = [0; 4];
     }
 
+    #[inline]
     pub fn add_value(&mut self, name: &'a str, annotation: &'a str, def: Def) -> Value {
         let (ty, kind) = (Cell::new(Inferred::NotYet), Cell::new(None));
         self.values.push(ValueData { name, annotation, def, first_use: None.into(), ty, kind })
@@ -151,6 +152,7 @@ impl<'a> Storage<'a> {
 
     /// Adds the instruction just scanned from `text`. It is in no block and has no results, and its
     /// operands and successors are not bound yet.
+    #[inline]
     pub fn add_scanned(&mut self, text: &'a str, source_offset: u32) -> Inst {
         let Scanned { opcode, attrs, callee_type_at, .. } = self.scanned;
         let (user, first_use, first_successor) = (self.insts.next_key(), self.uses.len(), self.successors.len());
@@ -186,6 +188,7 @@ impl<'a> Storage<'a> {
     }
 
     /// Gives the newest instruction another result. No other value may be made between two calls.
+    #[inline]
     pub fn add_result(&mut self, inst: Inst, name: &'a str) -> Value {
         let value = self.add_value(name, "", Def::Result(inst));
         let results = &mut self.insts[inst].results;

@@ -25,10 +25,10 @@ impl<'a> DebugLocation<'a> {
 /// `text` without its trailing `, loc "…":1:2` and `, scope 3`.
 pub(crate) fn without_debug_suffix(mut text: &str) -> &str {
     fn without_digits(text: &str) -> Option<&str> {
-        let rest = text.trim_end_matches(|c: char| c.is_ascii_digit());
-        (rest.len() < text.len()).then_some(rest)
+        let digits = text.bytes().rev().take_while(u8::is_ascii_digit).count();
+        (digits > 0).then(|| &text[..text.len() - digits])
     }
-    if !text.ends_with(|c: char| c.is_ascii_digit()) {
+    if !text.as_bytes().last().is_some_and(u8::is_ascii_digit) {
         return text;
     }
     text = without_digits(text).and_then(|rest| rest.strip_suffix(", scope ")).unwrap_or(text);
@@ -69,19 +69,20 @@ impl<'a> Function<'a> {
 
     /// The name after the `@` of a `function_ref`, `global_addr` or the like.
     pub fn symbol(&self, inst: Inst) -> Option<&'a str> {
-        let (_, rest) = self.storage.insts[inst].text.split_once('@')?;
-        Some(&rest[..memchr::memchr2(b' ', b':', rest.as_bytes()).unwrap_or(rest.len())])
+        let (_, rest) = lex::split_at_byte(self.storage.insts[inst].text, b'@')?;
+        Some(&rest[..lex::find_any(rest, 0, *b" :").unwrap_or(rest.len())])
     }
 
     /// The name of a `builtin`, without quotes.
     pub fn builtin_name(&self, inst: Inst) -> &'a str {
-        self.storage.insts[inst].text.split('"').nth(1).unwrap_or("")
+        let quoted = lex::split_at_byte(self.storage.insts[inst].text, b'"');
+        quoted.and_then(|(_, rest)| lex::split_at_byte(rest, b'"')).map_or("", |(name, _)| name)
     }
 
     /// The field or case that `inst` names, without its `#`: `Foo.bar` or `Optional.some!enumelt`.
     pub fn member_reference(&self, inst: Inst) -> Option<&'a str> {
         let text = self.body_text(inst);
-        let reference = &text[memchr::memchr(b'#', text.as_bytes())? + 1..];
+        let reference = &text[lex::find_any(text, 0, [b'#'])? + 1..];
         let end = match self.opcode(inst) {
             Opcode::StructElementAddr | Opcode::RefElementAddr => None,
             Opcode::StructExtract => reference.ends_with(['d', 'e']).then(|| reference.find(", forwarding:")).flatten(),
@@ -116,7 +117,7 @@ impl<'a> Function<'a> {
         let mut at = 0;
         std::iter::from_fn(move || {
             loop {
-                at += memchr::memchr2(b'$', b'"', text.as_bytes().get(at..)?)?;
+                at = lex::find_any(text, at, *b"$\"")?;
                 let start = at;
                 if byte_at(text, at) == b'"' {
                     at = lex::skip_quoted(text, at);
@@ -166,7 +167,7 @@ impl<'a> Function<'a> {
     /// The attributes of a block argument, such as `@_eagerMove @owned `.
     pub fn argument_attributes(&self, argument: Value) -> &'a str {
         let annotation = self.storage.values[argument].annotation;
-        &annotation[..annotation.find('$').unwrap_or(0)]
+        &annotation[..lex::find_any(annotation, 0, [b'$']).unwrap_or(0)]
     }
 
     /// Whether a block argument has the attribute `@name`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::rows::Sheet;
@@ -15,6 +16,9 @@ use crate::ir::DebugLocation;
 use crate::passes::Bailout;
 use crate::pipeline::{FunctionOutcome, ModuleOutcome, Plan, StepOutcome};
 use crate::syntax::{FunctionItem, Module};
+
+/// How many functions one thread turns into rows at a time.
+const FUNCTIONS_AT_ONCE: usize = 512;
 
 /// All that a results folder holds of one file. It is also a cache entry.
 #[derive(Default, Serialize, Deserialize)]
@@ -40,22 +44,23 @@ impl ModuleReport {
 
     pub fn new(input: &Input, module: &Module<'_>, plan: &Plan<'_>, outcome: &ModuleOutcome) -> Self {
         let stage = module.form().stage.name();
-        let mut measurer = Measurer {
-            module,
-            plan,
-            sheets: Sheets::new(input, stage),
-            summary: Summary { files: 1, ..Summary::default() },
-            totals: StageTotals { modules: 1, ..StageTotals::default() },
-            steps: vec![PassTotals::default(); plan.steps.len()],
+        let new_measurer = || Measurer::new(input, module, plan);
+        let name_of = |function: &FunctionOutcome| module.function(function.id).header.name;
+        let measure = |functions: &[FunctionOutcome]| {
+            let mut part = new_measurer();
+            functions.iter().for_each(|function| {
+                part.function(name_of(function), Origin::of(&module.function(function.id).header), function)
+            });
+            part
         };
-        let mut symbols = blake3::Hasher::new();
-        for function in &outcome.functions {
-            let header = module.function(function.id).header;
-            symbols.update(header.name.as_bytes());
-            measurer.function(header.name, Origin::of(&header), function);
-        }
+        let (parts, hash) = rayon::join(
+            || outcome.functions.par_chunks(FUNCTIONS_AT_ONCE).map(measure).collect::<Vec<_>>(),
+            || blake3::hash(module.text().as_bytes()),
+        );
+        let mut measurer = parts.into_iter().reduce(Measurer::followed_by).unwrap_or_else(new_measurer);
         outcome.clones.iter().for_each(|clone| measurer.function(&clone.name, Origin::Clone, &clone.outcome));
         let Measurer { mut sheets, mut summary, mut totals, steps, .. } = measurer;
+        (summary.files, totals.modules) = (1, 1);
         for (step, mut step_totals) in plan.steps.iter().zip(steps) {
             step.pass.info().counters.iter().for_each(|counter| tally(&mut step_totals.counters, counter.name, 0));
             if !totals.passes.contains_key(step.name()) {
@@ -69,8 +74,10 @@ impl ModuleReport {
         let cells = ModuleCells {
             status,
             bytes: module.text().len() as u64,
-            hash: short_hash(&blake3::hash(module.text().as_bytes())),
-            symbols_hash: short_hash(&symbols.finalize()),
+            hash: short_hash(&hash),
+            symbols_hash: short_hash(&blake3::hash(
+                outcome.functions.iter().map(name_of).collect::<String>().as_bytes(),
+            )),
             functions: totals.functions,
             unprocessed: summary.unprocessed.len() as u64,
             instructions: totals.instructions,
@@ -169,6 +176,10 @@ fn timing_record(module: &Module<'_>, plan: &Plan<'_>, outcome: &ModuleOutcome) 
     record
 }
 
+fn sheet_writer(rows: Vec<u8>) -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new().has_headers(false).from_writer(rows)
+}
+
 /// The CSV rows of one file.
 struct Sheets<'m> {
     place: Place<'m>,
@@ -183,10 +194,7 @@ impl<'m> Sheets<'m> {
             file: input.file.as_str().into(),
             stage: stage.into(),
         };
-        Self {
-            place,
-            writers: std::array::from_fn(|_| csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new())),
-        }
+        Self { place, writers: std::array::from_fn(|_| sheet_writer(Vec::new())) }
     }
 
     fn add(&mut self, sheet: Sheet, cells: impl Serialize) {
@@ -210,7 +218,26 @@ struct Measurer<'m> {
     steps: Vec<PassTotals>,
 }
 
-impl Measurer<'_> {
+impl<'m> Measurer<'m> {
+    fn new(input: &'m Input, module: &'m Module<'m>, plan: &'m Plan<'m>) -> Self {
+        let (sheets, steps) =
+            (Sheets::new(input, module.form().stage.name()), vec![PassTotals::default(); plan.steps.len()]);
+        Self { module, plan, sheets, summary: Summary::default(), totals: StageTotals::default(), steps }
+    }
+
+    fn followed_by(mut self, next: Self) -> Self {
+        for (writer, rows) in self.sheets.writers.iter_mut().zip(next.sheets.finish()) {
+            let mut all =
+                std::mem::replace(writer, sheet_writer(Vec::new())).into_inner().expect("memory takes any write");
+            all.extend_from_slice(&rows);
+            *writer = sheet_writer(all);
+        }
+        self.summary.absorb(next.summary);
+        self.totals += next.totals;
+        self.steps.iter_mut().zip(next.steps).for_each(|(totals, more)| *totals += more);
+        self
+    }
+
     fn function(&mut self, name: &str, origin: Origin, function: &FunctionOutcome) {
         let (item, metrics) = (self.module.function(function.id), Metrics::of_function(function));
         let (instructions, copies) = (function.before.instructions.into(), function.before.copies().into());

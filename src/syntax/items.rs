@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use memchr::memmem;
+use rayon::prelude::*;
 
 use super::statements::line_end;
 use crate::ir::Header;
@@ -53,10 +54,39 @@ pub(super) struct Items<'s> {
     pub swift: Vec<Range<usize>>,
 }
 
+/// A large file is split in parts of about this size at once.
+const PART_BYTES: usize = 4 << 20;
+
 pub(super) fn split(text: &str) -> Items<'_> {
+    let part_end = |start: usize| {
+        let rest = text.as_bytes().get(start + PART_BYTES..).unwrap_or_default();
+        memmem::find(rest, b"\n} // end sil function")
+            .map_or(text.len(), |found| line_end(text, start + PART_BYTES + found + 1))
+    };
+    let parts = std::iter::successors(Some(0..part_end(0)), |part| {
+        (part.end < text.len()).then(|| part.end..part_end(part.end))
+    });
+    let mut parts = parts
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .map(|part| split_part(&text[..part.end], part.start))
+        .collect::<Vec<_>>()
+        .into_iter();
+    let mut items = parts.next().unwrap_or_default();
+    for part in parts {
+        items.functions.extend(part.functions);
+        items.others.extend(part.others);
+        items.swift.extend(part.swift);
+    }
+    items.drop_logs(text);
+    items
+}
+
+/// The items of `text` from `start` on, found on this thread alone.
+pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
     let mut items = Items::default();
     let closer = memmem::Finder::new("\n}");
-    let mut at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+    let mut at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 }.max(start);
     let mut comment_start = None;
     while at < text.len() {
         let mut end = line_end(text, at);
@@ -87,14 +117,13 @@ pub(super) fn split(text: &str) -> Items<'_> {
         }
         at = end + 1;
     }
-    items.drop_logs(text);
     items
 }
 
 impl Items<'_> {
     /// Forgets compiler messages and build logs around a dump, whose source excerpts would read as
     /// declarations. Swift prints nothing before the stage, and no declaration after its functions.
-    fn drop_logs(&mut self, text: &str) {
+    pub fn drop_logs(&mut self, text: &str) {
         let is_printed = |function: &&FunctionItem<'_>| text[function.body.end..].starts_with("} // end sil function");
         let is_diagnostic = |run: &Range<usize>| {
             [": warning: ", ": error: ", ": note: ", ": remark: "].iter().any(|mark| text[run.clone()].contains(mark))
@@ -167,7 +196,7 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
             _ => return None,
         };
     }
-    let colon = at + memchr::memchr2(b':', b'\n', &text.as_bytes()[at..])?;
+    let colon = lex::find_any(text, at, *b":\n")?;
     let (name, colon) = (text[at + 1..colon].trim_ascii(), skip_comments(text, colon));
     let sigil = (byte_at(text, colon) == b':').then(|| skip_comments(text, colon + 1))?;
     if byte_at(text, sigil) != b'$' || name.is_empty() {

@@ -38,20 +38,15 @@ impl<'s> Module<'s> {
     pub fn new(text: &'s str) -> Self {
         let items = items::split(text);
         let functions: PrimaryMap<FunctionId, _> = items.functions.into();
-        let mut by_name = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
-        for (id, item) in &functions {
-            let known = by_name.entry(item.header.name).or_insert(id);
-            if item.is_definition && !functions[*known].is_definition {
-                *known = id;
-            }
-        }
         let swift: Vec<_> = items.swift.into_iter().map(|run| &text[run]).collect();
+        let (by_name, declarations) =
+            rayon::join(|| index_by_name(&functions), || Declarations::parse(swift.iter().copied()));
         let mut module = Self {
             text,
             functions,
             by_name,
             others: items.others,
-            declarations: Declarations::parse(swift.iter().copied()),
+            declarations,
             swift,
             package: None,
             form: Form { stage: Stage::Raw, dialect: Dialect::Untyped, is_canonical: false },
@@ -60,6 +55,13 @@ impl<'s> Module<'s> {
         };
         module.form = detect::form(&module);
         module
+    }
+
+    /// The types that `text` declares. It uses no other thread, so the caller may hold a lock.
+    pub fn declarations_in(text: &str) -> Declarations {
+        let mut items = items::split_part(text, 0);
+        items.drop_logs(text);
+        Declarations::parse(items.swift.into_iter().map(|run| &text[run]))
     }
 
     /// Also draws type facts from `package`, the declarations of the dumps beside this one.
@@ -164,4 +166,15 @@ impl<'s> Module<'s> {
     pub fn diagnostic(&self, offset: usize, message: String) -> Diagnostic {
         Diagnostic::new(self.text, offset, self.line_number(offset), message)
     }
+}
+
+fn index_by_name<'s>(functions: &PrimaryMap<FunctionId, FunctionItem<'s>>) -> FxHashMap<&'s str, FunctionId> {
+    let mut by_name = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
+    for (id, item) in functions {
+        let known = by_name.entry(item.header.name).or_insert(id);
+        if item.is_definition && !functions[*known].is_definition {
+            *known = id;
+        }
+    }
+    by_name
 }

@@ -31,13 +31,16 @@ impl<'a, K: Copy> Names<'a, K> {
     #[inline]
     fn number(name: &str) -> Option<usize> {
         let digits = match name.as_bytes() {
-            [b'%', digits @ ..] | [b'b', b'b', digits @ ..] => digits,
+            [b'%', digits @ ..] | [b'b', b'b', digits @ ..]
+                if matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 6 =>
+            {
+                digits
+            }
             _ => return None,
         };
-        let is_canonical = matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 6;
-        digits.iter().try_fold(0, |number, digit| {
-            (is_canonical && digit.is_ascii_digit()).then(|| number * 10 + usize::from(digit - b'0'))
-        })
+        digits
+            .iter()
+            .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + usize::from(digit - b'0')))
     }
 
     #[inline]
@@ -51,9 +54,10 @@ impl<'a, K: Copy> Names<'a, K> {
         match Self::number(name) {
             Some(number) if number < self.numbered.len() + 1024 => {
                 if number >= self.numbered.len() {
-                    self.numbered.resize(number + 1, None);
+                    self.numbered.resize(number + 64, None);
                 }
-                self.numbered[number].replace(entity).is_none() && !self.others.contains_key(name)
+                self.numbered[number].replace(entity).is_none()
+                    && (self.others.is_empty() || !self.others.contains_key(name))
             }
             _ => self.others.insert(name, entity).is_none(),
         }
@@ -94,7 +98,7 @@ impl<'a> Parser<'_, 'a> {
                     message,
                 ));
             }
-            if statement.text.ends_with(':') && lex::is_word(byte_at(statement.text, 0)) {
+            if statement.text.as_bytes().last() == Some(&b':') && lex::is_word(byte_at(statement.text, 0)) {
                 self.check_terminated(current, end)?;
                 current = Some(self.label(statement, current)?);
             } else if current.is_none() && statement.text.starts_with('[') {
@@ -111,6 +115,7 @@ impl<'a> Parser<'_, 'a> {
         self.resolve_blocks()
     }
 
+    #[cold]
     fn error(&self, offset_in_body: usize, message: impl Into<String>) -> ParseError {
         ParseError::new(self.function_offset + self.body_offset + offset_in_body, message)
     }
@@ -151,7 +156,7 @@ impl<'a> Parser<'_, 'a> {
             let stated = rest
                 .trim_ascii_start()
                 .strip_prefix(':')
-                .filter(|stated| name.starts_with('%') && stated.contains('$'));
+                .filter(|stated| name.starts_with('%') && lex::find_any(stated, 0, [b'$']).is_some());
             let stated = stated.ok_or_else(|| self.error(offset, "expected `%name : $Type` for each argument"))?;
             let value = self.storage.add_value(name, stated.trim_ascii_start(), Def::Argument(block));
             self.storage.blocks[block].arguments.push(value);
@@ -169,15 +174,14 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
+    #[inline]
     fn instruction(&mut self, Statement { text: line, offset }: Statement<'a>, block: Block) -> Result<(), ParseError> {
         if self.last_opcode(block).is_some_and(|last| last.has(Flags::TERMINATOR)) {
             return Err(self.error(offset, "expected a block label after the terminator"));
         }
         let (names, text) = match byte_at(line, 0) {
             b'%' | b'(' => {
-                let equals = line
-                    .bytes()
-                    .position(|byte| byte == b'=')
+                let equals = lex::find_any(line, 0, [b'='])
                     .ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
                 (line[..equals].trim_ascii_end(), line[equals + 1..].trim_ascii_start())
             }

@@ -46,8 +46,11 @@ impl<'a> Reader<'a> {
     /// Parses the first function in `text` as if it stood in the module.
     pub fn parse_text(&self, text: &str) -> Result<Function<'a>, ParseError> {
         let text = self.types.arena().alloc_str(text);
-        let item =
-            items::split(text).functions.into_iter().next().ok_or_else(|| ParseError::new(0, "expected a function"))?;
+        let item = items::split_part(text, 0)
+            .functions
+            .into_iter()
+            .next()
+            .ok_or_else(|| ParseError::new(0, "expected a function"))?;
         self.parse_item(text, &item)
     }
 

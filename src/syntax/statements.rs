@@ -17,7 +17,7 @@ pub(super) struct Statement<'a> {
 /// The position of the line break that ends the line holding `at`, or the end of the text.
 #[inline]
 pub(super) fn line_end(text: &str, at: usize) -> usize {
-    memchr::memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |newline| at + newline)
+    lex::find_any(text, at, [b'\n']).unwrap_or(text.len())
 }
 
 /// One statement for each line of code, which is how Swift prints them.
@@ -32,10 +32,19 @@ pub(super) fn by_line(body: &str) -> impl Iterator<Item = Statement<'_>> {
             let code_end = code_end(body, start);
             at = if byte_at(body, code_end) == b'\n' { code_end } else { line_end(body, code_end) };
             if code_end > start {
-                return Some(Statement { text: body[start..code_end].trim_ascii_end(), offset: start });
+                return Some(Statement { text: without_padding(&body[start..code_end]), offset: start });
             }
         }
     })
+}
+
+/// Swift pads each instruction to a column before its comment.
+#[inline]
+fn without_padding(mut code: &str) -> &str {
+    while let Some(shorter) = code.strip_suffix("      ") {
+        code = shorter;
+    }
+    code.trim_ascii_end()
 }
 
 /// A line of a function without its trailing comment and its debug location.
@@ -47,8 +56,8 @@ pub fn code_of(line: &str) -> &str {
 #[inline]
 fn code_end(body: &str, start: usize) -> usize {
     let (bytes, mut at) = (body.as_bytes(), start);
-    while let Some(found) = memchr::memchr3(b'\n', b'/', b'"', &bytes[at..]) {
-        at += found;
+    while let Some(found) = lex::find_any(body, at, *b"\n/\"") {
+        at = found;
         at = match bytes[at] {
             b'\n' => return at,
             b'"' => lex::skip_quoted(body, at),

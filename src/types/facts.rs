@@ -54,6 +54,21 @@ impl Facts {
     }
 }
 
+/// What a requirement says of the types that satisfy it.
+#[derive(Clone, Copy)]
+pub(super) struct Bound {
+    is_class: Truth,
+    is_trivial: Truth,
+}
+
+impl Bound {
+    const NONE: Self = Self { is_class: No, is_trivial: No };
+
+    fn or(self, other: Self) -> Self {
+        Self { is_class: self.is_class.or(other.is_class), is_trivial: self.is_trivial.or(other.is_trivial) }
+    }
+}
+
 /// Answers questions about types as one function sees them.
 pub struct TypeScope<'a> {
     types: &'a Types<'a>,
@@ -294,10 +309,7 @@ impl<'a> TypeScope<'a> {
 
     /// The facts of an archetype that is known only by its bounds.
     fn bounded(&self, bounds: &[&str]) -> Facts {
-        let is_class = self.any_bound(bounds, &is_class_bound, 0);
-        // Swift still copies and destroys some values that are `BitwiseCopyable`.
-        let is_bitwise = self.any_bound(bounds, &|name, _| name == "BitwiseCopyable", 0);
-        let is_trivial = self.any_bound(bounds, &|name, _| name.starts_with("_Trivial"), 0).or(is_bitwise.and(Unknown));
+        let Bound { is_class, is_trivial } = self.all_bounds(bounds.iter().copied(), 0);
         let may_be_noncopyable = bounds.contains(&"~Copyable");
         Facts {
             trivial: if is_class.is_yes() { No } else { is_trivial },
@@ -316,26 +328,35 @@ impl<'a> TypeScope<'a> {
         Facts { loadable: facts.loadable.or(is_boxed.into()), ..facts }
     }
 
-    /// Whether any of `bounds`, or anything that they inherit, passes `test`.
-    fn any_bound(&self, bounds: &[&str], test: &dyn Fn(&str, Option<&Decl>) -> bool, depth: u32) -> Truth {
-        bounds.iter().fold(No, |found, bound| {
-            let name = bound.split_once('<').map_or(*bound, |(name, _)| name);
-            let decl = self.types.declarations().lookup(name);
-            found.or(match decl {
-                _ if test(name, decl) => Yes,
-                _ if found.is_yes()
-                    || name.starts_with('~')
-                    || matches!(name, "Any" | "AnyObject" | "Copyable" | "Escapable" | "Sendable") =>
-                {
-                    No
-                }
-                // Protocol hierarchies are shallow; a deep one is a cycle in bad input.
-                Some(decl) if decl.kind != DeclKind::Alias && depth < 12 => {
-                    self.any_bound(&decl.inherits.iter().map(String::as_str).collect::<Vec<_>>(), test, depth + 1)
-                }
-                _ => Unknown,
-            })
-        })
+    /// What `bounds`, and all that they inherit, say together.
+    fn all_bounds<'b>(&self, bounds: impl Iterator<Item = &'b str>, depth: u32) -> Bound {
+        bounds
+            .map(|bound| self.bound(bound.split_once('<').map_or(bound, |(name, _)| name), depth))
+            .fold(Bound::NONE, Bound::or)
+    }
+
+    fn bound(&self, name: &str, depth: u32) -> Bound {
+        // Only a whole answer is kept: a deeper one may be cut short.
+        if let Some(&known) = self.types.bounds.borrow().get(name).filter(|_| depth == 0) {
+            return known;
+        }
+        let decl = self.types.declarations().lookup(name);
+        let bound = match decl {
+            _ if is_class_bound(name, decl) => Bound { is_class: Yes, is_trivial: No },
+            _ if name.starts_with("_Trivial") => Bound { is_trivial: Yes, ..Bound::NONE },
+            // Swift still copies and destroys some values that are `BitwiseCopyable`.
+            _ if name == "BitwiseCopyable" => Bound { is_trivial: Unknown, ..Bound::NONE },
+            _ if name.starts_with('~') || matches!(name, "Any" | "Copyable" | "Escapable" | "Sendable") => Bound::NONE,
+            // Protocol hierarchies are shallow; a deep one is a cycle in bad input.
+            Some(decl) if decl.kind != DeclKind::Alias && depth < 12 => {
+                self.all_bounds(decl.inherits.iter().map(String::as_str), depth + 1)
+            }
+            _ => Bound { is_class: Unknown, is_trivial: Unknown },
+        };
+        if depth == 0 {
+            self.types.bounds.borrow_mut().insert(self.types.arena().alloc_str(name), bound);
+        }
+        bound
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Every function accepts any text, and returns positions on character boundaries.
 
+use wide::u8x16;
+
 const WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0;
@@ -12,6 +14,35 @@ const WORD_BYTES: [bool; 256] = {
     }
     table
 };
+
+/// The first position from `at` on that holds one of the ASCII `needles`. What SIL looks for is
+/// seldom more than a line away, where this beats `memchr` by needing no call and no set-up.
+#[inline(always)]
+pub fn find_any<const N: usize>(text: &str, mut at: usize, needles: [u8; N]) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let matches_in = |chunk: &[u8; 16]| {
+        let chunk = u8x16::from_array(*chunk);
+        needles.iter().fold(u8x16::splat(0), |found, &needle| found | chunk.simd_eq(u8x16::splat(needle))).to_bitmask()
+    };
+    while let Some(chunk) = bytes.get(at..)?.first_chunk() {
+        match matches_in(chunk) {
+            0 => at += chunk.len(),
+            mask => return Some(at + mask.trailing_zeros() as usize),
+        }
+    }
+    match bytes.last_chunk() {
+        Some(chunk) => Some(matches_in(chunk) >> (at + chunk.len() - bytes.len()))
+            .filter(|&mask| mask != 0)
+            .map(|mask| at + mask.trailing_zeros() as usize),
+        None => (at..bytes.len()).find(|&at| needles.contains(&bytes[at])),
+    }
+}
+
+/// The text before and after the first `separator`, which is ASCII.
+#[inline]
+pub fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    find_any(text, 0, [separator]).map(|at| (&text[..at], &text[at + 1..]))
+}
 
 /// Whether `byte` can be part of an identifier.
 #[inline]
@@ -74,11 +105,11 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
         return text[at + 3..].find("\"\"\"").map_or(at + 3, |close| at + close + 6);
     }
     let mut from = at + 1;
-    while let Some(found) = bytes.get(from..).and_then(|rest| memchr::memchr3(quote, b'\\', b'\n', rest)) {
-        match bytes[from + found] {
-            b'\\' => from += found + 2,
+    while let Some(found) = find_any(text, from, [quote, b'\\', b'\n']) {
+        match bytes[found] {
+            b'\\' => from = found + 2,
             b'\n' => break,
-            _ => return from + found + 1,
+            _ => return found + 1,
         }
     }
     at + 1
@@ -86,24 +117,18 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
 
 /// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
 pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
-    let bytes = text.as_bytes();
     let mut depth = 0u32;
-    while at < bytes.len() {
-        match bytes[at] {
+    loop {
+        at = find_any(text, at, *b"([{<)]}>\"`")?;
+        match text.as_bytes()[at] {
             b'(' | b'[' | b'{' | b'<' => depth += 1,
-            b'>' if at > 0 && bytes[at - 1] == b'-' => {}
-            b')' | b']' | b'}' | b'>' => {
-                if depth <= 1 {
-                    return Some(at + 1);
-                }
-                depth -= 1;
-            }
             b'"' | b'`' => at = skip_quoted(text, at) - 1,
-            _ => {}
+            b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
+            _ if depth <= 1 => return Some(at + 1),
+            _ => depth -= 1,
         }
         at += 1;
     }
-    None
 }
 
 /// How deep brackets may nest in one type or line. Real types stay under 50.
@@ -139,18 +164,19 @@ pub fn split_group(text: &str) -> (&str, &str) {
 }
 
 /// The first occurrence of the ASCII `needle` outside brackets and quotes.
+#[inline]
 pub fn find_top_level(text: &str, needle: &str) -> Option<usize> {
     let (bytes, needle) = (text.as_bytes(), needle.as_bytes());
     let mut at = 0;
-    while at < bytes.len() {
+    loop {
+        at = find_any(text, at, [needle[0], b'(', b'[', b'{', b'<', b'"', b'`'])?;
         at = match bytes[at] {
-            byte if byte == needle[0] && bytes[at..].starts_with(needle) => return Some(at),
+            _ if needle.iter().eq(bytes[at..].iter().take(needle.len())) => return Some(at),
             b'(' | b'[' | b'{' | b'<' => skip_group(text, at),
             b'"' | b'`' => skip_quoted(text, at),
             _ => at + 1,
         };
     }
-    None
 }
 
 /// The trimmed text before and after the first top-level `separator`.
@@ -300,6 +326,16 @@ mod tests {
             ("Pack{repeat each T}", ""),
         ] {
             assert_eq!(type_end(&format!("{ty}{rest}")), ty.len(), "{ty}");
+        }
+    }
+
+    #[test]
+    fn a_search_finds_the_first_needle_at_any_length_and_start() {
+        for length in 0..50 {
+            for (hit, start) in (0..=length).flat_map(|hit| (0..=length + 1).map(move |start| (hit, start))) {
+                let text: String = (0..length).map(|at| if at == hit || at == 0 { ',' } else { 'x' }).collect();
+                assert_eq!(find_any(&text, start, *b",;"), (start..length).find(|&at| at == hit || at == 0));
+            }
         }
     }
 

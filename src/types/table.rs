@@ -2,10 +2,12 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use bumpalo::Bump;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::facts::Bound;
 use super::{DeclarationSources, Facts, Field, Shape, Signature};
 
 /// A type, and whether it is the address of that type. Equal text gives equal `Ty`.
@@ -42,17 +44,35 @@ pub(super) struct Entry<'a> {
     pub(super) facts: [Cell<Option<Facts>>; 2],
 }
 
+/// A type's text with its hash, so that growing the table need not read the file again.
+#[derive(PartialEq, Eq)]
+struct Key<'a>(u64, &'a str);
+
+impl Hash for Key<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0);
+    }
+}
+
 /// Interns types, and owns the text that a worker makes up.
 pub struct Types<'a> {
     arena: &'a Bump,
     declarations: &'a DeclarationSources<'a>,
     entries: RefCell<Vec<&'a Entry<'a>>>,
-    by_text: RefCell<FxHashMap<&'a str, Ty>>,
+    by_text: RefCell<FxHashMap<Key<'a>, Ty>>,
+    /// What each protocol or class that bounds a generic parameter says of it.
+    pub(super) bounds: RefCell<FxHashMap<&'a str, Bound>>,
 }
 
 impl<'a> Types<'a> {
     pub fn new(arena: &'a Bump, declarations: &'a DeclarationSources<'a>) -> Self {
-        Self { arena, declarations, entries: RefCell::default(), by_text: RefCell::default() }
+        Self {
+            arena,
+            declarations,
+            entries: RefCell::default(),
+            by_text: RefCell::default(),
+            bounds: RefCell::default(),
+        }
     }
 
     /// Storage that lasts until the worker is done with the module.
@@ -79,14 +99,16 @@ impl<'a> Types<'a> {
         let text = text.strip_prefix('$').filter(|rest| !is_macro_name(rest)).unwrap_or(text).trim_ascii();
         let (object, address) = text.strip_prefix('*').map_or((text, 0), |rest| (rest.trim_ascii_start(), 1));
         let mut by_text = self.by_text.borrow_mut();
-        if let Some(ty) = by_text.get(object) {
+        let hash = FxBuildHasher.hash_one(object);
+        let known: &FxHashMap<Key<'_>, Ty> = &by_text;
+        if let Some(ty) = known.get(&Key(hash, object)) {
             return Ty(ty.0 | address);
         }
         let mut entries = self.entries.borrow_mut();
         let (text, ty) = (keep(object), Ty((entries.len() as u32) << 1));
         let entry = Entry { text, shape: OnceCell::new(), members: OnceCell::new(), facts: Default::default() };
         entries.push(self.arena.alloc(entry));
-        by_text.insert(text, ty);
+        by_text.insert(Key(hash, text), ty);
         Ty(ty.0 | address)
     }
 
@@ -95,6 +117,7 @@ impl<'a> Types<'a> {
         self.intern(super::substitute::UNKNOWN_TYPE)
     }
 
+    #[inline]
     pub(super) fn entry(&self, ty: Ty) -> &'a Entry<'a> {
         self.entries.borrow()[(ty.0 >> 1) as usize]
     }
@@ -111,11 +134,13 @@ impl<'a> Types<'a> {
     }
 
     /// The outermost structure of the object type.
+    #[inline]
     pub fn shape(&self, ty: Ty) -> Shape<'a> {
         let entry = self.entry(ty);
         *entry.shape.get_or_init(|| Shape::parse(self, entry.text))
     }
 
+    #[inline]
     pub fn signature(&self, ty: Ty) -> Option<&'a Signature<'a>> {
         match self.shape(ty) {
             Shape::Function(signature) => Some(signature),

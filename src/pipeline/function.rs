@@ -23,6 +23,8 @@ pub(super) struct Runner<'r, 'a> {
     reader: &'r Reader<'a>,
     plan: &'r Plan<'r>,
     keeps_text: bool,
+    /// Reused, so that each text that is kept takes only its own size.
+    printed: String,
     pub timings: Timings,
     lap_start: Instant,
     /// The pass that is running, to blame for a panic.
@@ -32,7 +34,7 @@ pub(super) struct Runner<'r, 'a> {
 impl<'r, 'a> Runner<'r, 'a> {
     pub fn new(reader: &'r Reader<'a>, plan: &'r Plan<'r>, keeps_text: bool) -> Self {
         let timings = Timings { steps: vec![Duration::ZERO; plan.steps.len()], ..Timings::default() };
-        Self { reader, plan, keeps_text, timings, lap_start: Instant::now(), running: None }
+        Self { reader, plan, keeps_text, printed: String::new(), timings, lap_start: Instant::now(), running: None }
     }
 
     pub fn run(&mut self, id: FunctionId) -> (FunctionOutcome, Requests) {
@@ -121,9 +123,9 @@ impl<'r, 'a> Runner<'r, 'a> {
         outcome.is_changed = f.revision() > 0;
         // Whether an original is dead is read from the text of those that asked for its clones.
         if outcome.is_changed && (self.keeps_text || !requests.is_empty()) {
-            let mut text = String::with_capacity(self.reader.module().function_text(outcome.id).len());
-            print_function(&f, &mut text);
-            outcome.text = Some(text);
+            self.printed.clear();
+            print_function(&f, &mut self.printed);
+            outcome.text = Some(self.printed.clone());
             self.charge(|timings| &mut timings.print);
         }
         self.reader.recycle(f);

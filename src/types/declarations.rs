@@ -94,6 +94,12 @@ impl Declarations {
         }
     }
 
+    /// The standard library's own dump says `import Swift` too, but no other declares the protocols
+    /// of builtin literals.
+    pub fn is_standard_library(&self) -> bool {
+        self.types.contains_key("_ExpressibleByBuiltinIntegerLiteral")
+    }
+
     /// Adds everything that `other` declares.
     pub fn merge(&mut self, other: &Self) {
         for (name, decl) in &other.types {
@@ -136,11 +142,8 @@ impl<'a> DeclarationSources<'a> {
         (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
     }
 
-    /// The standard library's own dump says `import Swift` too, but no other declares the protocols
-    /// of builtin literals.
     fn imports_swift(&self) -> bool {
-        self.own.imports.iter().any(|import| import == "Swift")
-            && !self.own.types.contains_key("_ExpressibleByBuiltinIntegerLiteral")
+        self.own.imports.iter().any(|import| import == "Swift") && !self.own.is_standard_library()
     }
 
     /// The generic parameters of the type `name` and of the types that enclose it, outermost first.

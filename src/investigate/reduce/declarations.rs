@@ -23,11 +23,9 @@ const TYPE_KEYWORDS: [&str; 8] =
 pub(super) fn text(module: &Module<'_>, kept: Kept, sil: &[&str]) -> String {
     let blocks: Vec<_> = module.swift_source().flat_map(top_level_blocks).collect();
     let imports = blocks.iter().filter(|block| block.starts_with("import ")).map(|&block| block.to_owned());
-    let is_standard_library =
-        || !blocks.contains(&"import Swift") && module.declarations().types.contains_key("_StringGuts");
     let lines: Vec<String> = match kept {
         Kept::All => blocks.iter().map(|&block| block.to_owned()).collect(),
-        Kept::LayoutsOrImport if is_standard_library() => imports.chain(["import Swift".to_owned()]).collect(),
+        Kept::LayoutsOrImport if module.declarations().is_standard_library() => imports.collect(),
         Kept::Named => imports.chain(named(blocks.iter().map(|&block| block.to_owned()).collect(), sil)).collect(),
         Kept::Layouts | Kept::LayoutsOrImport => {
             let members = sil

@@ -17,6 +17,16 @@ impl Flow<'_, '_> {
         self.f.signature().is_coroutine && self.f.signature().prefix.contains("@yield_once")
     }
 
+    /// Raw SIL goes on after a call that never returns, so its paths need not be real.
+    fn may_never_run(&self) -> bool {
+        let f = self.f;
+        let never_returns = |call| {
+            f.call(call)
+                .is_some_and(|call| call.signature.results.iter().any(|result| f.types().text(result.ty) == "Never"))
+        };
+        !f.form().is_canonical && f.find_all(&[Opcode::Apply]).into_iter().any(never_returns)
+    }
+
     pub fn check_phase(&mut self, terminator: Inst) {
         let expected = match self.f.opcode(terminator) {
             Opcode::Return if self.yields_once() => Phase::Resumed,
@@ -24,7 +34,7 @@ impl Flow<'_, '_> {
             Opcode::Unwind => Phase::Unwinding,
             _ => return,
         };
-        if self.state.phase != expected {
+        if self.state.phase != expected && !self.may_never_run() {
             self.findings.report(terminator, "a coroutine must yield, and then return if resumed or else unwind");
         }
     }
@@ -39,7 +49,7 @@ impl Flow<'_, '_> {
     }
 
     pub fn check_same_phase(&mut self, at: Inst, first: Phase, second: Phase) {
-        if first != second {
+        if first != second && !self.may_never_run() {
             self.findings.report(at, "the paths that meet after this branch differ in how they have yielded");
         }
     }

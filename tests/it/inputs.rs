@@ -171,3 +171,14 @@ fn the_printer_gives_back_the_code_of_every_function() {
         assert_eq!(Sandbox::new().output(&format!("opt '{}' --passes none", file.display())), text);
     }
 }
+
+#[test]
+fn a_raw_coroutine_need_not_yield_after_a_call_that_never_returns() {
+    let trap = "$@convention(thin) () -> Never";
+    let text = format!(
+        "sil_stage raw\nsil @trap : {trap}\nsil [ossa] @f : $@yield_once @convention(thin) () -> @yields Int {{\nbb0:\n  \
+         %0 = function_ref @trap : {trap}\n  %1 = apply %0() : {trap}\n  %2 = tuple ()\n  return %2\n}}\n"
+    );
+    assert_eq!(totals("raw.sil", &text)[1]["ok"], 1);
+    assert_eq!(refusal("returns.sil", text.replace("Never", "Int")).1["statuses"]["invalid_input"], 1);
+}

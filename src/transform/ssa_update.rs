@@ -75,8 +75,18 @@ impl<D: Copy + PartialEq> Placement<D> {
                 }
             }
             if distinct.len() < 2 {
-                self.at_start.insert(block, distinct.pop().unwrap_or(Source::Undefined));
-                queue.extend(waiting.remove(block).into_iter().flatten());
+                let source = distinct.pop().unwrap_or(Source::Undefined);
+                self.at_start.insert(block, source);
+                let mut woken = waiting.remove(block).unwrap_or_default();
+                // Only a phi that waits on both of two phis gains by their union, so the shorter list will do.
+                if let Source::Phi(survivor) = source {
+                    let others = waiting.get_or_insert_with(survivor, SmallVec::new);
+                    if woken.len() > others.len() {
+                        std::mem::swap(&mut woken, others);
+                        queue.push_back(survivor);
+                    }
+                }
+                queue.extend(woken);
             }
             for source in distinct {
                 if let Source::Phi(merged) = source {

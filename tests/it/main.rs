@@ -20,5 +20,6 @@ mod real_swift;
 mod results;
 mod rollback;
 mod signatures;
+mod ssa_update;
 mod value_deinits;
 mod verifier;

@@ -34,6 +34,31 @@ struct Entry {
     var key: Int
 }
 
+struct Span {
+    let start: Int
+    let end: Int
+
+    init(start: Int, end: Int) {
+        self.start = start
+        self.end = end
+    }
+
+    init(length: Int) {
+        self = Span(start: 0, end: length)
+    }
+}
+
+func initializedLate(_ flag: Bool) -> Int {
+    let bounds: (low: Int, high: Int)
+    if flag {
+        bounds = (1, 2)
+    } else {
+        bounds.low = 3
+        bounds.high = 4
+    }
+    return bounds.high * 10 + bounds.low
+}
+
 func fieldWrittenBeforeAssignment() {
     var file = File(handle: 1, mode: 0)
     file.handle = 2
@@ -92,3 +117,4 @@ cases(3)
 print(merged(false).key)
 print(merged(true).key)
 weakReferenceOutlivesLastUse()
+print(initializedLate(true), initializedLate(false), Span(length: 5).end)

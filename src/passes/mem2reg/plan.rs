@@ -73,10 +73,21 @@ pub(super) fn plan(
         }
     }
     let over_budget = |_| refuse(Bail::OverBudget);
-    budget.spend(needed.len()).map_err(over_budget)?;
+    for &access in &accesses {
+        budget.spend(1).and_then(|()| budget.spend(uses_visited(f, access, is_owned))).map_err(over_budget)?;
+    }
     let placement = Placement::new(f, needed, |block| definitions.get(block).copied());
-    budget.spend(placement.live_blocks().len()).map_err(over_budget)?;
+    // A new phi has every branch to its block rebuilt, with all of its arguments.
+    let rebuilt: usize =
+        placement.phi_blocks().map(|block| f.predecessors(block).len() * f.arguments(block).len()).sum();
+    budget.spend(placement.live_blocks().len() + rebuilt).map_err(over_budget)?;
     Ok(Plan { alloc, ty, is_owned, accesses, lendings, scaffolding: uses.scaffolding, placement })
+}
+
+/// How many uses of other values the rewrite of `access` goes through.
+fn uses_visited(f: &Function<'_>, access: Inst, is_owned: bool) -> usize {
+    let stored = (is_owned && f.opcode(access) == Opcode::Store).then(|| f.operand(access, 0));
+    f.results(access).chain(stored).map(|value| f.uses(value).count()).sum()
 }
 
 /// Whether the values of a slot have ownership. It fails if they cannot be held in registers.

@@ -17,7 +17,9 @@ const MAX_EMPTY_NESTING: u32 = 8;
 
 /// Returns the values that the slot held, if they have ownership.
 pub(super) fn promote(edit: &mut Editor<'_, '_>, plan: &Plan) -> SmallVec<[Value; 4]> {
-    let is_lexical = plan.is_owned && edit.has_attr(plan.alloc, Attrs::LEXICAL);
+    // A noncopyable value's lifetime is fixed without a mark.
+    let is_lexical =
+        plan.is_owned && edit.has_attr(plan.alloc, Attrs::LEXICAL) && !edit.facts(plan.ty).copyable.is_no();
     let promoter = Promoter { plan, is_lexical, variable: DebugVariable::of(edit, plan.alloc) };
     let mut held: SmallVec<[Value; 4]> = SmallVec::new();
     for (store_borrow, accesses) in &plan.lendings {

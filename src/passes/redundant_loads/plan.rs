@@ -28,6 +28,7 @@ pub(super) struct Forwarding<'a> {
     /// The `mark_dependence` instructions that the address comes through.
     pub dependences: SmallVec<[Inst; 1]>,
     /// A variable's memory kept the value alive across a deinit barrier, so now the value must do so itself.
+    /// A noncopyable one does anyway.
     pub is_lexical: bool,
 }
 
@@ -47,7 +48,10 @@ pub(super) fn plan<'a>(f: &Function<'a>, searcher: &Searcher<'_, 'a>, inst: Inst
         (Ok(providers), _) => {
             let base = place.path.base;
             let is_variable = matches!(base.kind, BaseKind::Stack | BaseKind::Argument(Convention::In));
-            let is_lexical = search.takes_across_barrier && is_variable && !is_lexical(f, base.address).is_no();
+            let is_lexical = search.takes_across_barrier
+                && is_variable
+                && !is_lexical(f, base.address).is_no()
+                && !f.value_facts(place.address).copyable.is_no();
             plan_forwarding(f, load, small_type()?, providers, is_lexical).map(Plan::Forward)
         }
         (Err(refusal), None) => Err(refusal),

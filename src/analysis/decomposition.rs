@@ -144,11 +144,11 @@ impl<'a> Aggregate<'a> {
 }
 
 /// Passes that would multiply an instruction by the fields of its type stop above this many.
-pub const MAX_LEAVES: usize = 6;
+const MAX_LEAVES: usize = 6;
 /// The most types that one walk over a type looks at.
 const MAX_TYPE_STEPS: usize = 256;
 
-/// Whether `ty` has at most [`MAX_LEAVES`] scalar fields at any depth. An enum counts as its
+/// Whether `ty` has at most six scalar fields at any depth. An enum counts as its
 /// largest payload, and a type whose fields are not known as one.
 pub fn is_small(f: &Function<'_>, ty: Ty) -> bool {
     let mut steps = MAX_TYPE_STEPS;

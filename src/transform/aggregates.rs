@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::decomposition::Aggregate;
-use crate::ir::{Builder, Function, Opcode, Ownership, Value};
+use crate::ir::{Builder, Function, Opcode, Value};
 use crate::types::{Shape, Ty};
 
 impl Function<'_> {
@@ -40,22 +40,6 @@ impl Builder<'_, '_> {
         let opcode = if aggregate.struct_name.is_some() { Opcode::DestructureStruct } else { Opcode::DestructureTuple };
         let inst = self.emit_many(aggregate.parts.len(), format_args!("{} {}", opcode.name(), self.typed(whole)));
         self.results(inst).collect()
-    }
-
-    /// Part number `index` of the value `whole`, whose other parts are destroyed if it is owned.
-    /// The ownership of each part must then be certain.
-    pub fn keep_part(&mut self, aggregate: &Aggregate<'_>, whole: Value, index: usize) -> Value {
-        if self.ownership(whole) != Ownership::Owned {
-            return self.project(aggregate, whole, index);
-        }
-        let mut parts = self.destructure(aggregate, whole);
-        let kept = parts.remove(index);
-        for part in parts {
-            if self.ownership(part) == Ownership::Owned {
-                self.destroy_value(part);
-            }
-        }
-        kept
     }
 
     /// The struct or tuple of `parts`.

@@ -24,7 +24,7 @@ pub(super) struct Forwarding<'a> {
     /// An object type.
     pub ty: Ty,
     /// Each provider, and how to split it if a take wants only a part of its value.
-    pub providers: SmallVec<[(Provider, Option<Memberwise<'a>>); 2]>,
+    pub providers: Vec<(Provider, Option<Memberwise<'a>>)>,
     /// The `mark_dependence` instructions that the address comes through.
     pub dependences: SmallVec<[Inst; 1]>,
     /// A variable's memory kept the value alive across a deinit barrier, so now the value must do so itself.

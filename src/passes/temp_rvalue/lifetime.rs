@@ -162,7 +162,9 @@ impl<'a> Planner<'_, 'a> {
             let whole = uses.whole_range(f, copy);
             self.spend(whole.blocks().count(), copy.write)?;
             let boundary = whole.boundary(f);
-            boundary.dead_defs.is_empty()
+            // Beside a part that is visibly taken, another may be taken by a `load`.
+            !uses.is_consumed_in_parts
+                && boundary.dead_defs.is_empty()
                 && boundary.last_users.iter().all(|&last| consuming.contains(last))
                 && boundary.edges.iter().all(|edge| f.is_dead_end(edge.to))
         };

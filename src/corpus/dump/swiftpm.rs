@@ -81,7 +81,10 @@ impl Build<'_> {
     /// The package's own Swift modules that were built. A dependency's are left to its own
     /// package, so that one which many share is not counted many times.
     pub fn built_modules(&self) -> Result<Vec<SwiftModule>, StepError> {
-        let plan: BuildPlan = serde_json::from_slice(&std::fs::read(self.products.join("debug/description.json"))?)?;
+        // The link `debug` is not made unless the build succeeds.
+        let printed = process::run(self.swift("build").arg("--show-bin-path"), self.limit)?;
+        let folder = PathBuf::from(String::from_utf8_lossy(&printed).lines().last().unwrap_or_default());
+        let plan: BuildPlan = serde_json::from_slice(&std::fs::read(folder.join("description.json"))?)?;
         let printed = process::run(self.swift("package").args(["describe", "--type", "json"]), self.limit)?;
         // What a manifest prints comes first.
         let start = memchr::memmem::rfind(&printed, b"\n{\n").unwrap_or(0);

@@ -15,12 +15,23 @@ struct File: ~Copyable {
 struct Holder<Item: ~Copyable>: ~Copyable {
     var key: Int
     var item: Item
+
+    init(key: Int, item: consuming Item) {
+        self.key = key
+        self.item = item
+    }
 }
 
 struct Session: ~Copyable {
     var first: File
     var node: Node
     var second: File
+
+    init(first: consuming File, node: Node, second: consuming File) {
+        self.first = first
+        self.node = node
+        self.second = second
+    }
 }
 
 enum Source: ~Copyable {

@@ -122,6 +122,19 @@ impl<'a> Machine<'_, 'a> {
             "make" => return Ok(self.heap.object()),
             "try_make_in_place" if self.random.bool() => return Ok(Data::Integer(1)),
             "make_in_place" | "try_make_in_place" => *self.heap.at(&arguments[0])? = self.heap.object(),
+            "make_holder" => {
+                let fields = Data::Fields(vec![self.heap.object(), self.heap.object()]);
+                return Ok(Data::Reference(self.heap.allocate(fields)));
+            }
+            "lend" => {
+                let (value, variable) = (self.heap.object(), self.heap.object());
+                return Ok(Data::Fields(vec![value, self.heap.slot(variable)]));
+            }
+            "end_lending" => {
+                self.release(&arguments[0])?;
+                self.destroy(&arguments[1])?;
+            }
+            "run_closure" => _ = self.apply(arguments)?,
             "inspect" | "inspect_memory" => {}
             "consume" => self.release(&arguments[0])?,
             "consume_memory" => self.destroy(&arguments[0])?,
@@ -229,6 +242,11 @@ impl<'a> Machine<'_, 'a> {
             Load if has(Attrs::COPY) => self.heap.read(first).and_then(|data| self.heap.retain(&data))?,
             Load | LoadBorrow => self.heap.read(first)?,
             Apply => self.apply(operands)?,
+            BeginApply => {
+                let token = self.apply(operands)?;
+                return Ok(Step::Results([token.parts(), std::slice::from_ref(&token)].concat()));
+            }
+            EndApply | AbortApply => self.call("end_lending", first.parts().to_vec())?,
             PartialApply => {
                 let Data::Function(name, _) = first else { return fault("the callee is not a function") };
                 let closure = Data::Function(name.clone(), operands[1..].to_vec());
@@ -237,10 +255,11 @@ impl<'a> Machine<'_, 'a> {
             TryApply => return Ok(Step::Jump(successor((self.apply(operands)? != VOID).into()), vec![VOID])),
             Br => return Ok(Step::Jump(successor(0), operands.to_vec())),
             CondBr => return Ok(Step::Jump(successor((*first == Data::Integer(0)).into()), Vec::new())),
-            SwitchEnum => {
-                let case = if first.parts().is_empty() { "none" } else { "some" };
+            SwitchEnum | SwitchEnumAddr => {
+                let switched = if f.opcode(inst) == SwitchEnum { first.clone() } else { self.heap.read(first)? };
+                let case = if switched.parts().is_empty() { "none" } else { "some" };
                 let (_, target) = f.switch_cases(inst).find(|(name, _)| name.is_none_or(|name| name == case)).unwrap();
-                return Ok(Step::Jump(target, first.parts().to_vec()));
+                return Ok(Step::Jump(target, switched.parts().to_vec()));
             }
             Return => return Ok(Step::Return(first.clone())),
             Unreachable => return Err(Stop::Halt),

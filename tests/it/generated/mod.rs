@@ -6,6 +6,7 @@
 mod generator;
 mod heap;
 mod interpreter;
+mod scopes;
 mod statements;
 
 use std::ops::Range;

@@ -5,7 +5,7 @@ use super::generator::{Generator, Name, Place, Type, Value, define, emit};
 impl Generator {
     pub fn statement(&mut self) {
         self.fuel = self.fuel.saturating_sub(1);
-        match self.random.u8(..26) {
+        match self.random.u8(..30) {
             0..4 => {
                 let ty = self.any_type();
                 let name = self.produce(ty);
@@ -24,11 +24,13 @@ impl Generator {
             21 => _ = self.on_stack_closure(),
             22 | 23 => self.branch(),
             24 => self.repeat(),
+            25..28 => self.lending_statement(),
+            28 => _ = self.write_number(),
             _ => self.dead_end(),
         }
     }
 
-    fn statements(&mut self) {
+    pub fn statements(&mut self) {
         for _ in 0..self.random.usize(1..4) {
             if self.fuel > 0 {
                 self.statement();
@@ -82,8 +84,23 @@ impl Generator {
         Some(())
     }
 
+    /// Stores a literal, or the number of another pair.
+    fn write_number(&mut self) -> Option<()> {
+        let (target, source) = (self.writable_place(Type::Pair)?, self.place(Some(Type::Pair), |_, _| true)?);
+        let [target, source] = [target, source].map(|pair| define!(self, "struct_element_addr {}, #Pair.f2", pair.address));
+        for _ in 0..2 {
+            let number = match self.one_in(2) {
+                true => define!(self, "load [trivial] {source}"),
+                false => define!(self, "integer_literal $Builtin.Int64, {}", self.random.u8(..)),
+            };
+            emit!(self, "store {number} to [trivial] {target}");
+            self.statements();
+        }
+        Some(())
+    }
+
     /// Runs `work` while `value` cannot be consumed.
-    fn pin(&mut self, value: Value, work: impl FnOnce(&mut Self)) {
+    pub fn pin(&mut self, value: Value, work: impl FnOnce(&mut Self)) {
         let was_owned = self.owned.contains(&value);
         self.owned.retain(|&other| other != value);
         self.pinned.push(value);
@@ -93,7 +110,7 @@ impl Generator {
     }
 
     /// Runs `work` while nothing can write the root of `place`.
-    fn freeze(&mut self, place: Place, work: impl FnOnce(&mut Self)) {
+    pub fn freeze(&mut self, place: Place, work: impl FnOnce(&mut Self)) {
         self.frozen.push(place.root);
         work(self);
         self.frozen.pop();
@@ -117,7 +134,7 @@ impl Generator {
     }
 
     /// Uses `borrow` or a part of it, and ends it.
-    fn borrow_scope(&mut self, borrow: Value) {
+    pub fn borrow_scope(&mut self, borrow: Value) {
         let part = match borrow.ty {
             Type::Pair => Value { name: define!(self, "struct_extract {}, #Pair.f0", borrow.name), ty: Type::Object },
             Type::Tuple => Value { name: define!(self, "tuple_extract {}, 1", borrow.name), ty: Type::Object },
@@ -127,7 +144,7 @@ impl Generator {
         emit!(self, "end_borrow {}", borrow.name);
     }
 
-    fn with_place(&mut self, address: Name, ty: Type, work: impl FnOnce(&mut Self)) {
+    pub fn with_place(&mut self, address: Name, ty: Type, work: impl FnOnce(&mut Self)) {
         let place = Place { address, ty, root: address, is_shared: false };
         self.places.push(place);
         if self.one_in(2) {
@@ -147,12 +164,26 @@ impl Generator {
             self.initialize(slot, ty);
         }
         self.with_place(slot, ty, Self::statements);
-        if self.one_in(5) {
+        if ty == Type::Optional && self.one_in(2) {
+            self.vacate_by_case(slot);
+        } else if self.one_in(5) {
             self.choose_between(|generator, _| generator.vacate(slot, ty));
         } else {
             self.vacate(slot, ty);
         }
         emit!(self, "dealloc_stack {slot}");
+    }
+
+    fn vacate_by_case(&mut self, slot: Name) {
+        let [some, none] = [self.label(), self.label()];
+        emit!(self, "switch_enum_addr {slot}, case #Optional.some!enumelt: {some}, case #Optional.none!enumelt: {none}");
+        self.diamond([some, none], |generator, arm| {
+            if arm == 0 {
+                let payload = define!(generator, "unchecked_take_enum_data_addr {slot}, #Optional.some!enumelt");
+                generator.with_place(payload, Type::Object, Self::statements);
+                generator.vacate(payload, Type::Object);
+            }
+        });
     }
 
     fn try_initialize(&mut self, slot: Name) {
@@ -244,7 +275,7 @@ impl Generator {
     }
 
     /// Ends the block with a branch on a call, and returns the labels of its two successors.
-    fn choose(&mut self) -> [String; 2] {
+    pub fn choose(&mut self) -> [String; 2] {
         let (condition, labels) = (self.call("choose", None, &[]), [self.label(), self.label()]);
         emit!(self, "cond_br {condition}, {}, {}", labels[0], labels[1]);
         labels

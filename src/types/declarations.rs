@@ -75,6 +75,9 @@ impl Decl {
     }
 }
 
+/// Stands among the bounds of an associated type that some protocol requires to equal another type.
+pub(super) const EQUATED: &str = "==";
+
 /// The types that one dump, or several dumps together, declare.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declarations {

@@ -1,5 +1,6 @@
 //! Reads the Swift declarations at the top of a dump, keeping only what decides a type's layout.
 
+use super::declarations::EQUATED;
 use super::lex::{self, byte_at};
 use super::substitute::UNKNOWN_TYPE;
 use super::{Decl, DeclFlags, DeclKind, Declarations, Member, generics};
@@ -147,7 +148,8 @@ impl DeclarationReader {
             }
         }
         if kind == DeclKind::Protocol {
-            for (subject, bound) in requirements(rest) {
+            self.mark_equated_types(rest);
+            for (subject, bound) in requirements(rest, ":") {
                 match subject.rsplit_once('.') {
                     Some((_, member)) => self.bound_associated_type(member, [bound]),
                     None => decl.inherits.push(bound.to_owned()),
@@ -182,6 +184,14 @@ impl DeclarationReader {
     fn associated_type(&mut self, text: &str) {
         let (name, rest) = text.split_at(lex::name_end(text, 0));
         self.bound_associated_type(name, inherited_types(rest));
+        self.mark_equated_types(rest);
+    }
+
+    fn mark_equated_types(&mut self, text: &str) {
+        let sides = requirements(text, "==").flat_map(|(left, right)| [left, right]);
+        for (_, member) in sides.filter(|side| side.starts_with("Self.")).filter_map(|side| side.rsplit_once('.')) {
+            self.bound_associated_type(member, [EQUATED]);
+        }
     }
 
     fn bound_associated_type<'t>(&mut self, name: &str, bounds: impl IntoIterator<Item = &'t str>) {
@@ -264,9 +274,9 @@ fn inherited_types(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The `Subject : Bound` pairs of a `where` clause.
-fn requirements(text: &str) -> impl Iterator<Item = (&str, &str)> {
+fn requirements<'t>(text: &'t str, relation: &'static str) -> impl Iterator<Item = (&'t str, &'t str)> {
     let clause = lex::split_once_top_level(text, " where ").map_or("", |(_, clause)| clause);
-    lex::list(clause).filter_map(|requirement| lex::split_once_top_level(requirement, ":"))
+    lex::list(clause).filter_map(move |requirement| lex::split_once_top_level(requirement, relation))
 }
 
 /// The properties of `a: T`, `a: T = x`, `a: T, b: U` or `a, b: T`.

@@ -6,6 +6,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 
 use super::Truth::{No, Unknown, Yes};
+use super::declarations::EQUATED;
 use super::substitute::MAX_NESTING;
 use super::{Decl, DeclFlags, DeclKind, Field, Generics, Representation, Shape, Truth, Ty, Types, Wrapper, lex};
 
@@ -283,11 +284,17 @@ impl<'a> TypeScope<'a> {
         }
         let stated = self.bounded(&self.generics.bounds(name));
         let Some((_, member)) = name.rsplit_once('.') else { return stated };
-        if !self.is_written(name) {
+        // It is surely abstract if every protocol in play is known, and none equates it with anything.
+        let mut bounds = self.types.declarations().associated_bounds(member);
+        let is_free = bounds.as_ref().is_some_and(|bounds| !bounds.contains(&EQUATED))
+            && !self.generics.clauses.contains("==")
+            && !self.all_bounds(self.generics.bounds(lex::first_word(name)).into_iter(), 0).is_class.is_unknown();
+        bounds.iter_mut().for_each(|bounds| bounds.retain(|&bound| bound != EQUATED));
+        if !is_free && !self.is_written(name) {
             return Facts { trivial: Unknown, loadable: Unknown, eager_move: Unknown, ..stated };
         }
         // Which protocol declares the member is not printed, so any that declares that name may.
-        let possible = self.types.declarations().associated_bounds(member).map(|bounds| self.bounded(&bounds));
+        let possible = bounds.map(|bounds| self.bounded(&bounds));
         let unless_possible = |stated: Truth, possible: Option<Truth>| {
             if stated.is_yes() || possible == Some(No) { stated } else { Unknown }
         };

@@ -177,7 +177,9 @@ impl<'a> Flow<'_, 'a> {
     pub fn trivial_edges(&self, block: Block) -> SmallVec<[bool; 4]> {
         let (f, switch) = (self.f, self.f.terminator(block));
         match f.opcode(switch) {
-            _ if !f.has_ownership() => SmallVec::new(),
+            _ if !f.has_ownership() || (self.locations.is_empty() && !f.may_contain(Opcode::AllocStack)) => {
+                SmallVec::new()
+            }
             Opcode::SwitchValue => f.successors(block).iter().map(|_| true).collect(),
             Opcode::SwitchEnum => {
                 let has_payload = |&target| f.arguments(target).iter().any(|&it| f.ownership(it) != Ownership::None);
@@ -312,6 +314,8 @@ fn may_be_empty(f: &Function<'_>, ty: Ty, depth: u32) -> bool {
     match (f.type_scope().component_types(ty), f.types().shape(ty)) {
         (Some(parts), _) => depth > MAX_TYPE_DEPTH || parts.iter().all(|&part| may_be_empty(f, part, depth + 1)),
         (_, Shape::Builtin(_) | Shape::Function(_) | Shape::Named { name: "Optional", .. }) => false,
+        (_, Shape::Named { name, .. }) if f.type_scope().generics().names.contains(&name) => false,
+        _ if f.type_scope().members(ty).is_some_and(|cases| cases.len() > 1) => false,
         _ => !f.is_trivial(ty).is_no(),
     }
 }

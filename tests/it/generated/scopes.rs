@@ -74,7 +74,8 @@ impl Generator {
         };
         let place = self.place(Some(Type::Object), is_variable)?;
         let (function, ty) = self.function("replace_capture");
-        let closure = define!(self, "partial_apply [callee_guaranteed] [on_stack] {function}({}) : {ty}", place.address);
+        let closure =
+            define!(self, "partial_apply [callee_guaranteed] [on_stack] {function}({}) : {ty}", place.address);
         for _ in 0..2 {
             self.statements();
             self.call("run_closure", None, &[closure]);

@@ -87,7 +87,8 @@ impl Generator {
     /// Stores a literal, or the number of another pair.
     fn write_number(&mut self) -> Option<()> {
         let (target, source) = (self.writable_place(Type::Pair)?, self.place(Some(Type::Pair), |_, _| true)?);
-        let [target, source] = [target, source].map(|pair| define!(self, "struct_element_addr {}, #Pair.f2", pair.address));
+        let [target, source] =
+            [target, source].map(|pair| define!(self, "struct_element_addr {}, #Pair.f2", pair.address));
         for _ in 0..2 {
             let number = match self.one_in(2) {
                 true => define!(self, "load [trivial] {source}"),
@@ -176,7 +177,10 @@ impl Generator {
 
     fn vacate_by_case(&mut self, slot: Name) {
         let [some, none] = [self.label(), self.label()];
-        emit!(self, "switch_enum_addr {slot}, case #Optional.some!enumelt: {some}, case #Optional.none!enumelt: {none}");
+        emit!(
+            self,
+            "switch_enum_addr {slot}, case #Optional.some!enumelt: {some}, case #Optional.none!enumelt: {none}"
+        );
         self.diamond([some, none], |generator, arm| {
             if arm == 0 {
                 let payload = define!(generator, "unchecked_take_enum_data_addr {slot}, #Optional.some!enumelt");

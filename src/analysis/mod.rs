@@ -15,4 +15,6 @@ pub mod liveness;
 pub mod movement;
 pub mod on_stack;
 pub mod places;
+pub mod rc_identity;
 pub mod reachability;
+pub mod retains;

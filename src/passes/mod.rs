@@ -5,12 +5,14 @@ mod barrier_rule;
 mod box_to_stack;
 mod clones;
 mod closure_copy_cleanup;
+mod combine;
 mod context;
 mod copy_propagation;
 pub mod counters;
 mod dead_stores;
 mod deinit_devirtualization;
 mod destroy_hoisting;
+mod early_code_motion;
 mod function_signature_opts;
 mod lifetime_completion;
 mod lower_aggregates;
@@ -18,6 +20,7 @@ mod mem2reg;
 mod options;
 mod ownership_elimination;
 mod redundant_loads;
+mod release_hoisting;
 mod semantic_arc;
 mod spec;
 mod sroa;
@@ -61,5 +64,8 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     // Retains and releases
     &ownership_elimination::PASS,
     &lower_aggregates::PASS,
+    &combine::PASS,
+    &early_code_motion::PASS,
+    &release_hoisting::PASS,
     &function_signature_opts::PASS,
 ];

@@ -15,6 +15,7 @@ pub static BUILT_IN_CONFIGS: &[(&str, &str)] = &[
     ("swift-6.2", include_str!("../../configs/swift-6.2.toml")),
     ("swift-6.3", include_str!("../../configs/swift-6.3.toml")),
     ("aggressive", include_str!("../../configs/aggressive.toml")),
+    ("full", include_str!("../../configs/full.toml")),
 ];
 
 /// The key that says how many times at most a stage's passes run. Rounds end early, for each

@@ -1,6 +1,7 @@
 //! Builds the retains and releases of a function without ownership.
 
 use crate::analysis::on_stack::is_on_stack_closure;
+use crate::analysis::retains::RETAINS;
 use crate::ir::{Attrs, Builder, Function, Inst, Opcode, TypeRule, Value};
 use crate::types::{DeclKind, Representation, Shape, Ty, Wrapper};
 
@@ -78,6 +79,11 @@ impl Builder<'_, '_> {
     /// Adds the most specific release of `value`, or nothing if it holds no counted reference.
     pub fn release(&mut self, value: Value) {
         self.count(value, [Opcode::StrongRelease, Opcode::UnownedRelease, Opcode::ReleaseValue]);
+    }
+
+    /// Adds a retain of `value` if `original` is a retain, and else a release.
+    pub fn count_like(&mut self, original: Inst, value: Value) {
+        if RETAINS.contains(&self.opcode(original)) { self.retain(value) } else { self.release(value) }
     }
 
     fn count(&mut self, value: Value, [strong, unowned, general]: [Opcode; 3]) {

@@ -77,22 +77,39 @@ bb0(%0 : @owned $TYPE, %1 : @owned $TYPE, %2 : $Builtin.Int64):{body}
   return %done
 }}\n"
         );
-        let text =
-            DECLARATIONS.to_owned() + &function.replace("TYPE", ty).replace("NAME", ty.split('<').next().unwrap());
-        let pipeline = pipeline([format!("passes={pass}").as_str()]);
-        let (_, output) = optimize(&text, &pipeline);
-        assert!(keeps_deinit(&output[DECLARATIONS.len()..], deinit), "{pass} loses the deinit of {ty}:\n{output}");
-
-        let passes_without_rule = without_deinit_rule(|| {
-            let module = Module::new(&text);
-            let outcome = run_module(&module, &pipeline.plan(module.form().stage), true, &|_| {});
-            let mut output = Vec::new();
-            outcome.write_sil(&module, &mut output).unwrap();
-            outcome.functions.iter().all(|function| function.problem.is_none())
-                && keeps_deinit(&String::from_utf8(output).unwrap()[DECLARATIONS.len()..], deinit)
-        });
-        assert!(!passes_without_rule, "the test of {pass} on {ty} does not depend on the rule");
+        let function = function.replace("TYPE", ty).replace("NAME", ty.split('<').next().unwrap());
+        check_function(pass, ty, &function, |output| keeps_deinit(output, deinit));
     }
+}
+
+fn check_function(pass: &str, ty: &str, function: &str, keeps_deinit: impl Fn(&str) -> bool + Sync) {
+    let text = DECLARATIONS.to_owned() + function;
+    let pipeline = pipeline([format!("passes={pass}").as_str()]);
+    let (_, output) = optimize(&text, &pipeline);
+    assert!(keeps_deinit(&output[DECLARATIONS.len()..]), "{pass} loses the deinit of {ty}:\n{output}");
+
+    let passes_without_rule = without_deinit_rule(|| {
+        let module = Module::new(&text);
+        let outcome = run_module(&module, &pipeline.plan(module.form().stage), true, &|_| {});
+        let mut output = Vec::new();
+        outcome.write_sil(&module, &mut output).unwrap();
+        outcome.functions.iter().all(|function| function.problem.is_none())
+            && keeps_deinit(&String::from_utf8(output).unwrap()[DECLARATIONS.len()..])
+    });
+    assert!(!passes_without_rule, "the test of {pass} on {ty} does not depend on the rule");
+}
+
+/// Checks that `pass` keeps the `release_value` in `body`, which has no ownership. `%0` is a
+/// `Node`, `%1` an integer and `%2` a `State`.
+fn check_lowered(pass: &str, ty: &str, body: &str) {
+    let function = format!(
+        "sil @test : $@convention(thin) (@owned Node, Builtin.Int64, @owned State) -> () {{
+bb0(%0 : $Node, %1 : $Builtin.Int64, %2 : $State):{body}
+  %done = tuple ()
+  return %done
+}}\n"
+    );
+    check_function(pass, ty, &function, |output| output.contains("release_value"));
 }
 
 fn stays_whole(function: &str, _: &str) -> bool {
@@ -168,4 +185,32 @@ fn lower_aggregates_releases_the_value_whole() {
   destroy_value %0
   destroy_value %1";
     check("ownership-elimination,lower-aggregates", body, |function, _| function.contains("release_value %0"));
+}
+
+#[test]
+fn combine_releases_a_new_value_whole() {
+    let body = "
+  %whole = struct $Connection (%1, %0)
+  release_value %whole";
+    check_lowered("combine", "Connection", body);
+}
+
+#[test]
+fn early_code_motion_releases_the_enum_whole() {
+    let body = "
+  switch_enum %2, case #State.idle!enumelt: bb1, case #State.busy!enumelt: bb2
+bb1:
+  unreachable
+bb2(%node : $Node):
+  release_value %2";
+    check_lowered("early-code-motion", "State", body);
+}
+
+#[test]
+fn release_hoisting_does_not_pair_a_field_with_the_whole() {
+    let body = "
+  strong_retain %0
+  %whole = struct $Connection (%1, %0)
+  release_value %whole";
+    check_lowered("release-hoisting", "Connection", body);
 }

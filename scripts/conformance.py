@@ -96,7 +96,8 @@ Summed over the standard library and the other modules that ship with each relea
 - **Recall:** the share of Swift's removals that we make too, function by function.
 - **Beyond:** our removals past Swift's, function by function. There is one algorithm for each pass, that
   of 6.3, so against 6.0 and 6.2 these are mostly what Swift itself gained since. The rest come from
-  alias queries and callee effects that are sharper here, and from copies whose source leaks in a dead end.
+  alias queries and callee effects that are sharper here, above all for temporaries in very large functions
+  such as the SIMD initializers, and from copies whose source leaks in a dead end.
 - **Functions:** those that Swift changes. **Function recall** is the share that we change too, and
   **identical** the share for which our code is Swift's, up to the names of values and blocks.
 """

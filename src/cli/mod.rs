@@ -91,7 +91,7 @@ pub fn main(registry: &Registry, arguments: impl IntoIterator<Item = impl Into<O
     // This fails only if a program that embeds us has its own handler.
     let _ = ctrlc::set_handler(|| discard_unfinished(|| std::process::exit(INTERRUPTED)));
     let threads = cli.jobs.map_or(0, std::num::NonZeroUsize::get);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let result = pool.map_err(Failure::from).and_then(|pool| pool.install(|| cli.command.execute(registry)));
     result.unwrap_or_else(Failure::report).into()
 }

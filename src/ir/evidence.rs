@@ -65,6 +65,10 @@ impl Function<'_> {
         let (index, facts) = match self.opcode(inst) {
             Opcode::Load | Opcode::Store => {
                 let facts = match self.attrs(inst) {
+                    // A case without a payload is stored so, whatever else its enum can hold.
+                    attrs if attrs.contains(Attrs::TRIVIAL) && self.opcode(inst) == Opcode::Store => {
+                        self.held_as_value()
+                    }
                     attrs if attrs.contains(Attrs::TRIVIAL) => Facts { trivial: Yes, ..managed },
                     attrs if attrs.contains(Attrs::COPY) => Facts { copyable, ..managed },
                     attrs if attrs.is_empty() => self.held_as_value(),

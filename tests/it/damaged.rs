@@ -50,7 +50,7 @@ fn damaged_files_never_cause_a_panic() {
     let files = ["datasets/sample", "tests/passes"].map(|folder| files_below(&repository(folder), "sil")).concat();
     let texts: Vec<_> = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
     let pipelines =
-        ["aggressive", "default"].map(|name| Pipeline::new(Config::built_in(&Registry::default(), name).unwrap()));
+        ["aggressive", "full"].map(|name| Pipeline::new(Config::built_in(&Registry::default(), name).unwrap()));
     let mut panics = BTreeMap::new();
     for seed in 0..std::env::var("SILMILL_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap()) {
         let mut random = Rng::with_seed(seed);

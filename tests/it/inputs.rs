@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use silmill::syntax::{Module, code_of, print_function};
+use silmill::types::Truth;
 
 use crate::sandbox::Sandbox;
 use crate::support::{files_below, repository};
@@ -181,4 +182,21 @@ fn a_raw_coroutine_need_not_yield_after_a_call_that_never_returns() {
     );
     assert_eq!(totals("raw.sil", &text)[1]["ok"], 1);
     assert_eq!(refusal("returns.sil", text.replace("Never", "Int")).1["statuses"]["invalid_input"], 1);
+}
+
+#[test]
+fn only_a_trivial_load_proves_an_undeclared_type_trivial() {
+    let is_trivial = |access: &str| {
+        let text = format!(
+            "sil_stage canonical\nsil [ossa] @f : $@convention(thin) (@inout Imported) -> () {{\nbb0(%0 : $*Imported):\n  \
+             %1 = enum $Imported, #Imported.empty!enumelt\n  {access}\n  unreachable\n}}\n"
+        );
+        let module = Module::new(&text);
+        module.read(|reader| {
+            let f = reader.parse(module.find("f").unwrap()).unwrap();
+            f.value_facts(f.arguments(f.entry())[0]).trivial
+        })
+    };
+    assert_eq!(is_trivial("%2 = load [trivial] %0"), Truth::Yes);
+    assert_eq!(is_trivial("store %1 to [trivial] %0"), Truth::Unknown);
 }

@@ -96,10 +96,22 @@ Summed over the standard library and the other modules that ship with each relea
 - **Recall:** the share of Swift's removals that we make too, function by function.
 - **Beyond:** our removals past Swift's, function by function. There is one algorithm for each pass, that
   of 6.3, so against 6.0 and 6.2 these are mostly what Swift itself gained since. The rest come from
-  alias queries and callee effects that are sharper here, above all for temporaries in very large functions
-  such as the SIMD initializers, and from copies whose source leaks in a dead end.
+  temporaries that Swift skips (lexical ones of a plain slot, and copies that a moved `end_access` jumps over),
+  from alias queries that are sharper here, and from copies whose source leaks in a dead end.
 - **Functions:** those that Swift changes. **Function recall** is the share that we change too, and
   **identical** the share for which our code is Swift's, up to the names of values and blocks.
+"""
+UPSTREAM_INTRODUCTION = """
+## Swift's test files
+
+Of the functions whose instruction counts Swift changes, those for which we give the same counts. A file counts
+under the first of our passes that its flags name. Some also run passes that we lack: the inliner, dead object
+elimination and retain sinking.
+
+What the passes on lowered SIL leave out is on their pages: [combine](passes/combine.md),
+[early-code-motion](passes/early-code-motion.md), [release-hoisting](passes/release-hoisting.md),
+[lower-aggregates](passes/lower-aggregates.md) and [function-signature-opts](passes/function-signature-opts.md). Most
+misses of the two code motion passes need retain sinking, edge splitting or the sinking of other instructions.
 """
 
 Functions = dict[str, list[str]]
@@ -189,8 +201,7 @@ def main() -> None:
         cells = [name, release, REFERENCES[name][1], f"{t['wanted']:,}", share(t["matched"], t["wanted"])]
         cells += [f"{t['beyond']:,}", f"{t['changed']:,}", *(share(t[k], t["changed"]) for k in ("both", "identical"))]
         print(f"| {' | '.join(cells)} |")
-    print("\n## Swift's test files\n")
-    print("Of the functions whose instruction counts Swift changes, those for which we give the same counts.\n")
+    print(UPSTREAM_INTRODUCTION)
     print("| Pass | Swift changes | We match | Share | Changed only by us |\n|---|--:|--:|--:|--:|")
     for name, t in upstream.result().items():
         print(f"| {name} | {t['changed']} | {t['matched']} | {share(t['matched'], t['changed'])} | {t['only_ours']} |")

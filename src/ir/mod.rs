@@ -17,6 +17,7 @@ mod function;
 mod header;
 mod infer;
 mod memory;
+mod moves;
 mod opcode;
 mod opcode_table;
 mod ownership;

@@ -52,6 +52,7 @@ pub(crate) struct InstData<'a> {
     /// Where it, or the instruction that it was made beside, stands in the function's source.
     pub source_offset: u32,
     pub opcode: Opcode,
+    pub has_moved: Cell<bool>,
     /// Made, moved or changed since parsing, so its holes must be filled when it is printed.
     pub is_edited: bool,
 }
@@ -181,6 +182,7 @@ impl<'a> Storage<'a> {
             successors: Run::between(first_successor, self.successors.len()),
             callee_type_at,
             callee_type: Cell::new(None),
+            has_moved: Cell::new(false),
             source_offset,
             opcode,
             is_edited: false,

@@ -221,3 +221,33 @@ fn a_limit_counts_what_it_holds_back() {
         assert_eq!((&pass["applied"], &pass["limited"]), (&applied.into(), &limited.into()), "{flags}");
     }
 }
+
+#[test]
+fn a_destroy_that_two_steps_move_is_one_move() {
+    let sandbox = Sandbox::new();
+    // The destroy stops at the load, and goes further once that has been removed.
+    let function = "
+        sil_stage canonical
+        class C {}
+        struct S { var c: C; var n: Builtin.Int64 }
+        sil [ossa] @f : $@convention(thin) (@in S) -> () {
+        bb0(%0 : $*S):
+          %1 = integer_literal $Builtin.Int64, 1
+          %2 = struct_element_addr %0, #S.n
+          store %1 to [trivial] %2
+          %3 = integer_literal $Builtin.Int64, 2
+          %4 = load [trivial] %2
+          %5 = tuple ()
+          destroy_addr %0
+          return %5
+        }";
+    sandbox.write("A.sil", function);
+    let moved = |passes: &str| {
+        sandbox.silmill(&format!("run A.sil -o out --passes {passes}")).success();
+        let totals = &sandbox.json("out/summary.json")["stages"]["ossa"];
+        (totals["destroys_moved"].as_i64().unwrap(), totals["destroy_distance"].as_i64().unwrap())
+    };
+    let (once, twice) =
+        (moved("destroy-hoisting"), moved("destroy-hoisting,redundant-load-elimination,destroy-hoisting"));
+    assert_eq!((once, twice), ((1, 1), (1, 2)));
+}

@@ -29,8 +29,6 @@ mod moves;
 mod walk;
 mod worklist;
 
-use cranelift_entity::EntityRef;
-
 use self::worklist::Definitions;
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
 use super::{
@@ -205,7 +203,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         }
     }
 
-    Propagation { cx, settings, definitions, maybe_dead: Vec::new(), moved: EntitySet::new() }.run(&found);
+    Propagation { cx, settings, definitions, maybe_dead: Vec::new() }.run(&found);
 }
 
 /// The pass at work on one function.
@@ -215,8 +213,6 @@ struct Propagation<'p, 'c, 'a> {
     definitions: Definitions,
     /// Values that have lost a use.
     maybe_dead: Vec<Value>,
-    /// What was made in place of destroys that moved. Moving these again adds only distance.
-    moved: EntitySet<Inst>,
 }
 
 impl<'a> Propagation<'_, '_, 'a> {
@@ -346,11 +342,11 @@ impl<'a> Propagation<'_, '_, 'a> {
     ) -> bool {
         let first_new = self.func().inst_capacity();
         let Some(movement) = self.attempt(candidate, plan, rewrite) else { return false };
-        let first_moves = movement.destroys.iter().filter(|&&destroy| !self.moved.contains(destroy)).count();
-        self.cx.count(&DESTROYS_MOVED, first_moves as i64);
+        let first_moves = self.func().first_moves(&movement.destroys);
+        self.cx.count(&DESTROYS_MOVED, first_moves);
         self.cx.count(&DESTROY_DISTANCE, movement.distance as i64);
         if !movement.destroys.is_empty() {
-            self.moved.extend((first_new..self.cx.func().inst_capacity()).map(Inst::new));
+            self.func().mark_moved_since(first_new);
         }
         true
     }

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
-use crate::ir::{Attrs, EntitySet, Inst, Opcode, Stage};
+use crate::ir::{Attrs, Opcode, Stage};
 use crate::transform::{accesses, dead_code};
 use placement::Plan;
 use storage::Roots;
@@ -141,19 +141,17 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
 
         crosses_calls: options.flag(&OVER_CALLS),
     };
-    let mut counted = EntitySet::new();
     for root in planner.roots.in_order() {
         let f = cx.func();
         // Folding inside an access may have left the storage around it with no destroy.
         let Some((candidate, storage)) = planner.storage(f, root) else { continue };
         let plan = storage.and_then(|storage| planner.plan(f, storage));
-        cx.attempt(candidate, plan, |edit, plan| rewrite(edit, plan, &mut counted));
+        cx.attempt(candidate, plan, rewrite);
     }
 }
 
-/// `counted` holds the destroys that stand for an original whose move has been counted.
-fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan, counted: &mut EntitySet<Inst>) {
-    let moved = plan.moved.iter().filter(|&&origin| !counted.contains(origin)).count() as i64;
+fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan) {
+    let moved = edit.first_moves(&plan.moved);
     if edit.value_facts(plan.root).trivial.is_yes() {
         edit.count(&TRIVIAL_DESTROYS_MOVED, moved);
     } else {
@@ -165,8 +163,8 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan, counted: &mut EntitySet<Inst>
     }
     for placed in &plan.destroys {
         let destroy = edit.before(placed.before).located_like(plan.origins[0]).destroy_addr(plan.root);
-        if placed.only_reorders.is_none_or(|origin| counted.contains(origin)) {
-            counted.insert(destroy);
+        if placed.only_reorders.is_none_or(|origin| edit.has_moved(origin)) {
+            edit.mark_moved(destroy);
         }
     }
     for &inst in plan.origins.iter().chain(&plan.folding.debug_values) {

@@ -22,13 +22,11 @@
 mod plan;
 mod promote;
 
-use cranelift_entity::EntityRef;
-
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
 use super::{
     ACCESS_BARRIERS, BARRIERS, OptionSpec, PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Rewrite, STEP_BUDGET,
 };
-use crate::ir::{EntitySet, Inst, Opcode, Stage, Value};
+use crate::ir::{EntitySet, Opcode, Stage, Value};
 use crate::transform::owned_lifetime::{self, Settings};
 
 pub static PASS: PassDef<Bail> = PassDef {
@@ -74,7 +72,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     if allocs.is_empty() {
         return;
     }
-    let (budget, mut settings, mut remade) = (cx.budget(), None, EntitySet::new());
+    let (budget, mut settings) = (cx.budget(), None);
     let allows_accesses = cx.options().flag(&STATIC_ACCESSES);
     // Later slots tend to be nested in earlier ones, and to be filled from them.
     for alloc in allocs.into_iter().rev() {
@@ -85,7 +83,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         cx.attempt(alloc, plan, |edit, plan| {
             let held = promote::promote(edit, &plan);
             if let Some(settings) = &settings {
-                canonicalize(edit, &held, settings, &mut remade);
+                canonicalize(edit, &held, settings);
             }
         });
     }
@@ -104,22 +102,18 @@ fn lifetime_settings<'c, 'a>(cx: &PassCx<'c, 'a, Bail>) -> Settings<'c, 'a> {
     }
 }
 
-/// Removes the copies that the slot's values no longer need. `remade` are the instructions that
-/// earlier calls made: a destroy among them has been counted as moved already.
-fn canonicalize<'a>(
-    edit: &mut Rewrite<'_, 'a>,
-    held: &[Value],
-    settings: &Settings<'_, 'a>,
-    remade: &mut EntitySet<Inst>,
-) {
+/// Removes the copies that the slot's values no longer need.
+fn canonicalize<'a>(edit: &mut Rewrite<'_, 'a>, held: &[Value], settings: &Settings<'_, 'a>) {
     let roots: EntitySet<Value> = held.iter().map(|&value| owned_lifetime::copied_root(edit, value)).collect();
     for root in roots.iter() {
         let Ok(plan) = owned_lifetime::plan(edit, root, settings) else { continue };
         let first_new = edit.inst_capacity();
         plan.apply(edit);
-        let moved = plan.movement.destroys.iter().filter(|&&destroy| !remade.contains(destroy));
-        edit.count(&DESTROYS_MOVED, moved.count() as i64);
+        let moved = edit.first_moves(&plan.movement.destroys);
+        edit.count(&DESTROYS_MOVED, moved);
         edit.count(&DESTROY_DISTANCE, plan.movement.distance as i64);
-        remade.extend((first_new..edit.inst_capacity()).map(Inst::new));
+        if !plan.movement.destroys.is_empty() {
+            edit.mark_moved_since(first_new);
+        }
     }
 }

@@ -154,7 +154,8 @@ pub fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { transfer, first_use, projectio
     if let Some(distance) = early_destroy {
         edit.count(&DESTROYS_MOVED, 1);
         edit.count(&DESTROY_DISTANCE, distance as i64);
-        edit.before(first_use).located_like(transfer.write).destroy_addr(transfer.target);
+        let destroy = edit.before(first_use).located_like(transfer.write).destroy_addr(transfer.target);
+        edit.mark_moved(destroy);
     }
     transfer.erase(edit);
     let uses: SmallVec<[_; 4]> =

@@ -18,7 +18,6 @@ use crate::types::Convention;
 /// Where a source that was taken is destroyed, if not where the temporary was.
 pub struct HoistedDestroys {
     pub points: SmallVec<[Point; 4]>,
-    pub moved: usize,
     pub distance: usize,
 }
 
@@ -145,7 +144,7 @@ impl<'a> Planner<'_, 'a> {
         {
             return Err(Refusal { why: Bail::SourceModified, at });
         }
-        let hoisted = HoistedDestroys { moved: uses.destroys.len(), distance: reach.distance(f), points: reach.stops };
+        let hoisted = HoistedDestroys { distance: reach.distance(f), points: reach.stops };
         Ok((range, access, Some(hoisted)))
     }
 

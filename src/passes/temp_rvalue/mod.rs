@@ -282,10 +282,12 @@ fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { copy, uses, access, hoisted, dead_
     let (temp, takes_source) = (copy.target, copy.takes(edit));
     let keeps_destroys = takes_source && hoisted.is_none();
     if let Some(hoisted) = hoisted {
-        edit.count(&DESTROYS_MOVED, hoisted.moved as i64);
+        let moved = edit.first_moves(&uses.destroys);
+        edit.count(&DESTROYS_MOVED, moved);
         edit.count(&DESTROY_DISTANCE, hoisted.distance as i64);
         for point in hoisted.points {
-            edit.at(point).located_like(uses.destroys[0]).destroy_addr(copy.source);
+            let destroy = edit.at(point).located_like(uses.destroys[0]).destroy_addr(copy.source);
+            edit.mark_moved(destroy);
         }
     }
 

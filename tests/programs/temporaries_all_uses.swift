@@ -17,10 +17,14 @@ func unwrap<T>(_ optional: T?, or fallback: T) -> T {
 
 func main() {
     let fallback = Tracked("fallback")
-    let optional: Tracked? = Tracked("payload")
-    show(unwrap(optional, or: fallback))
-    print("unwrapped")
-    show(optional!)
-    withExtendedLifetime((fallback, optional)) { print("done") }
+    // Swift does not order the deinits of variables that end together, so these end apart.
+    do {
+        let optional: Tracked? = Tracked("payload")
+        show(unwrap(optional, or: fallback))
+        print("unwrapped")
+        show(optional!)
+        withExtendedLifetime(optional) { print("done") }
+    }
+    withExtendedLifetime(fallback) { print("end") }
 }
 main()

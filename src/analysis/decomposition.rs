@@ -9,7 +9,7 @@ use std::cell::Cell;
 use smallvec::SmallVec;
 
 use crate::ir::{Dialect, Function, Inst, Opcode};
-use crate::types::{DeclFlags, DeclKind, Shape, Truth, Ty};
+use crate::types::{Decl, DeclFlags, DeclKind, Shape, Truth, Ty};
 
 /// Why a type must be kept whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,9 +181,29 @@ fn leaf_count(f: &Function<'_>, ty: Ty, steps: &mut usize) -> usize {
 /// Whether `f` may have to treat `ty` as address-only although its fields are loadable. Under
 /// library evolution, which a dump does not show, inlinable code sees only frozen layouts.
 pub fn may_be_resilient(f: &Function<'_>, ty: Ty) -> bool {
-    if !f.header().is_serialized() {
-        return false;
-    }
+    let is_inlinable = f.header().is_serialized();
+    stores_any(f, ty, |ty, decl| (is_inlinable && !decl.flags.contains(DeclFlags::FROZEN)) || is_resilient(f, ty))
+}
+
+/// Whether `f` depends on a layout that is known to be hidden from other modules, where it would be invalid.
+pub fn uses_resilient_layout(f: &Function<'_>) -> bool {
+    f.insts_unordered().any(|inst| match f.opcode(inst) {
+        Opcode::StructElementAddr | Opcode::RefElementAddr => {
+            f.value_type(f.operand(inst, 0)).is_some_and(|ty| is_resilient(f, ty))
+        }
+        Opcode::Load | Opcode::LoadBorrow | Opcode::Struct | Opcode::Enum => {
+            f.value_type(f.result(inst)).is_some_and(|ty| stores_any(f, ty, |ty, _| is_resilient(f, ty)))
+        }
+        _ => false,
+    })
+}
+
+fn is_resilient(f: &Function<'_>, ty: Ty) -> bool {
+    matches!(f.types().shape(ty.object()), Shape::Named { name, .. } if f.types().declarations().is_resilient(name))
+}
+
+/// Whether `ty` is, or stores at any depth, a struct or enum that `is_wanted`. One too large to search counts too.
+fn stores_any(f: &Function<'_>, ty: Ty, is_wanted: impl Fn(Ty, &Decl) -> bool) -> bool {
     let scope = f.type_scope();
     let (mut pending, mut seen) = (SmallVec::<[Ty; 8]>::from_slice(&[ty.object()]), SmallVec::<[Ty; 8]>::new());
     while let Some(ty) = pending.pop() {
@@ -191,7 +211,7 @@ pub fn may_be_resilient(f: &Function<'_>, ty: Ty) -> bool {
             _ if seen.contains(&ty) => continue,
             _ if seen.len() == MAX_TYPE_STEPS => return true,
             Some(decl) if !matches!(decl.kind, DeclKind::Struct | DeclKind::Enum) => continue,
-            Some(decl) if !decl.flags.contains(DeclFlags::FROZEN) => return true,
+            Some(decl) if is_wanted(ty, decl) => return true,
             _ => seen.push(ty),
         }
         match scope.members(ty) {

@@ -145,6 +145,15 @@ impl<'a> DeclarationSources<'a> {
         (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
     }
 
+    /// Whether `name` is a type whose layout the standard library hides from other modules. Unlike
+    /// [`DeclFlags::RESILIENT`], this also holds in the dump of the module that declares it.
+    pub fn is_resilient(&self, name: &str) -> bool {
+        STANDARD_LIBRARY.types.get(name).is_some_and(|decl| {
+            decl.flags.contains(DeclFlags::RESILIENT)
+                || (decl.kind == DeclKind::Class && !decl.flags.contains(DeclFlags::FROZEN))
+        })
+    }
+
     fn imports_swift(&self) -> bool {
         self.own.imports.iter().any(|import| import == "Swift") && !self.own.is_standard_library()
     }

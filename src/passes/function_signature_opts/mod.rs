@@ -21,6 +21,7 @@
 //! whichever is rewritten first. Swift leaves the callers to its inliner; here each direct call gets
 //! the thunk's code. Swift also runs again on the clone, which here is planned for at once.
 
+mod callers;
 mod epilogue;
 mod parts;
 mod plan;
@@ -29,9 +30,9 @@ mod rewrite;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cranelift_entity::EntityRef;
-use rustc_hash::FxHashSet;
 
-use self::plan::{Plan, Settings};
+use self::callers::Callers;
+use self::plan::{Plan, Settings, check_function};
 use super::counters::{CLONES_MADE, Counter, THUNKS_MADE};
 use super::{OptionSpec, PassCx, PassDef, PassInfo, Refusal};
 use crate::ir::{Function, Inst, Opcode, Stage};
@@ -59,6 +60,8 @@ crate::bailouts! {
         NameTaken = "name-taken",
         /// The call is in a serialized function, and the callee is not serialized.
         SerializationMismatch = "serialization-mismatch",
+        /// The callee uses a layout that other modules cannot see, so only its thunk names its clone.
+        ResilientLayout = "resilient-layout",
         /// The dump does not reveal the parts of an argument, or a type that new code must name.
         UnknownLayout = "unknown-layout" (missing),
     }
@@ -116,7 +119,8 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         return;
     }
     for call in cx.func().find_all(&[Opcode::Apply, Opcode::TryApply]) {
-        let Some(Ok(plan)) = cx.func().direct_callee(call).and_then(|name| plans.of(reader, name)) else { continue };
+        let callee = cx.func().direct_callee(call).and_then(|name| definition(reader, name));
+        let Some(Ok(plan)) = callee.and_then(|id| plans.of(reader, id, None)) else { continue };
         let checked = check_call(cx.func(), reader, call, plan).map_err(|why| Refusal { why, at: call });
         cx.attempt(call, checked, |edit, ()| rewrite::bypass_thunk(edit, call, plan));
     }
@@ -125,11 +129,14 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
 /// Returns whether the function is a thunk now.
 fn try_thunk(cx: &mut PassCx<'_, '_, Bail>, plans: &Plans) -> bool {
     let (f, start) = (cx.func(), cx.func().first_inst(cx.func().entry()));
-    let plan = match plans.of(cx.reader(), f.name()) {
-        None => return false,
-        // An earlier run of this pass made it one.
-        Some(Ok(_)) if f.header().has_attribute(rewrite::THUNK_ATTRIBUTE) => Err(Bail::KeptByAttribute),
-        Some(plan) => plan.as_ref().map_err(|&why| why),
+    let Some(id) = definition(cx.reader(), f.name()) else { return false };
+    // Most functions end here, without being parsed again. So does one that an earlier run made a thunk.
+    let plan = match check_function(f, cx.reader().module().function_text(id)) {
+        Err(why) => Err(why),
+        Ok(()) => match plans.of(cx.reader(), id, Some(f).filter(|f| f.revision() == 0)) {
+            None => return false,
+            Some(plan) => plan.as_ref().map_err(|&why| why),
+        },
     };
     let mut is_thunk = false;
     cx.attempt(start, plan.map_err(|why| Refusal { why, at: start }), |edit, plan| {
@@ -146,6 +153,9 @@ fn try_thunk(cx: &mut PassCx<'_, '_, Bail>, plans: &Plans) -> bool {
 fn check_call(f: &Function<'_>, reader: &Reader<'_>, call: Inst, plan: &Plan) -> Result<(), Bail> {
     if !may_refer_to_clone(f.header(), reader.module().function(plan.original).header) {
         return Err(Bail::SerializationMismatch);
+    }
+    if plan.uses_resilient_layout {
+        return Err(Bail::ResilientLayout);
     }
     let arguments = f.operands(call).skip(1);
     let is_whole_call = arguments.len() == plan.arguments.len()
@@ -164,7 +174,6 @@ struct Plans {
     settings: Settings,
     /// `None` for a function that is not valid SIL.
     by_function: Vec<OnceLock<Option<Decision>>>,
-    called: OnceLock<FxHashSet<FunctionId>>,
 }
 
 impl Plans {
@@ -173,34 +182,29 @@ impl Plans {
         let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
         let index = all.iter().position(|plans| plans.settings == settings).unwrap_or_else(|| {
             let by_function = reader.module().functions().map(|_| OnceLock::new()).collect();
-            all.push(Arc::new(Self { settings, by_function, called: OnceLock::new() }));
+            all.push(Arc::new(Self { settings, by_function }));
             all.len() - 1
         });
         Arc::clone(&all[index])
     }
 
-    /// `None` unless the file has a valid definition of `name`.
-    fn of(&self, reader: &Reader<'_>, name: &str) -> Option<&Decision> {
-        let id = reader.module().find(name).filter(|&id| reader.module().function(id).is_definition)?;
-        let make = || {
-            let f = reader.parse(id).ok()?;
-            let is_called =
-                || self.settings.assumes_called || self.called.get_or_init(|| directly_called(reader)).contains(&id);
-            let plan = Plan::new(&f, id, reader.module(), self.settings, is_called).map(Arc::new);
-            let is_usable = plan.is_err() || verify(&f).violations.is_empty();
-            reader.recycle(f);
-            is_usable.then_some(plan)
+    /// `None` unless the definition is valid. `unchanged` is the function as the file has it, if that is at hand.
+    fn of(&self, reader: &Reader<'_>, id: FunctionId, unchanged: Option<&Function<'_>>) -> Option<&Decision> {
+        let decide = |f: &Function<'_>| {
+            let is_called = || self.settings.assumes_called || Callers::shared(reader).call_directly(reader, id);
+            let plan = Plan::new(f, id, reader.module(), self.settings, is_called).map(Arc::new);
+            (plan.is_err() || verify(f).violations.is_empty()).then_some(plan)
         };
-        self.by_function[id.index()].get_or_init(make).as_ref()
+        let parse_and_decide = || {
+            let f = reader.parse(id).ok()?;
+            let decision = decide(&f);
+            reader.recycle(f);
+            decision
+        };
+        self.by_function[id.index()].get_or_init(|| unchanged.map_or_else(parse_and_decide, decide)).as_ref()
     }
 }
 
-fn directly_called(reader: &Reader<'_>) -> FxHashSet<FunctionId> {
-    let (module, mut called) = (reader.module(), FxHashSet::default());
-    for f in module.definitions().filter_map(|id| reader.parse(id).ok()) {
-        let calls = f.insts_unordered().filter(|&inst| f.opcode(inst).is_full_apply());
-        called.extend(calls.filter_map(|call| module.find(f.direct_callee(call)?)));
-        reader.recycle(f);
-    }
-    called
+fn definition(reader: &Reader<'_>, name: &str) -> Option<FunctionId> {
+    reader.module().find(name).filter(|&id| reader.module().function(id).is_definition)
 }

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::Bail;
 use super::epilogue::{Epilogue, Release};
 use super::parts::{Part, Splitter};
+use crate::analysis::decomposition::uses_resilient_layout;
 use crate::ir::{Function, Inst, Linkage, Opcode, Value};
 use crate::syntax::{FunctionId, Module};
 use crate::transform::specialization::specialized_name;
@@ -49,6 +50,7 @@ pub(super) struct Plan {
     /// The releases and the retain that the clone lacks.
     pub moved: Vec<Inst>,
     pub returns: bool,
+    pub uses_resilient_layout: bool,
 }
 
 pub(super) struct Argument {
@@ -111,6 +113,7 @@ impl Plan {
             caller_retains: epilogue.retain.is_some(),
             moved: epilogue.release_insts().iter().chain(epilogue.retain).collect(),
             returns: f.may_contain(Opcode::Return),
+            uses_resilient_layout: uses_resilient_layout(f),
             arguments,
         })
     }
@@ -122,7 +125,8 @@ fn is_method(f: &Function<'_>) -> bool {
     f.signature().prefix.contains(METHOD_CONVENTION)
 }
 
-fn check_function(f: &Function<'_>, text: &str) -> Result<(), Bail> {
+/// Looks only at what no pass changes.
+pub(super) fn check_function(f: &Function<'_>, text: &str) -> Result<(), Bail> {
     let (header, signature) = (f.header(), f.signature());
     if header.attributes().any(|attribute| KEEPING_ATTRIBUTES.contains(&attribute)) {
         return Err(Bail::KeptByAttribute);

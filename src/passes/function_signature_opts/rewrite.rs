@@ -13,7 +13,7 @@ use crate::passes::{CloneRequest, Recipe, Rewrite};
 use crate::transform::specialization::with_parameters;
 use crate::types::{Convention, Signature, Ty, lex};
 
-pub(super) const THUNK_ATTRIBUTE: &str = "signature_optimized_thunk";
+const THUNK_ATTRIBUTE: &str = "signature_optimized_thunk";
 
 /// The attributes whose place those of a thunk take.
 const REPLACED_ATTRIBUTES: [&str; 3] = ["noinline", "thunk", "reabstraction_thunk"];

@@ -5,6 +5,7 @@
 
 use super::decomposition::{decompose, may_decompose};
 use crate::ir::{Function, Inst, Opcode, Value};
+use crate::types::DeclKind;
 
 /// Stopping early is sound. The bound also ends a cycle in unreachable code.
 const MAX_STEPS: usize = 32;
@@ -12,7 +13,28 @@ const MAX_STEPS: usize = 32;
 impl Function<'_> {
     /// The earliest value that is counted exactly as `value` is. Its definition dominates that of `value`.
     pub fn rc_root(&self, value: Value) -> Value {
-        std::iter::successors(Some(value), |&value| self.rc_source(value)).take(MAX_STEPS).last().unwrap_or(value)
+        self.rc_chain(value).last().unwrap_or(value)
+    }
+
+    /// Like [`Self::rc_root`], but short of any noncopyable aggregate, which must not be retained.
+    pub fn copyable_rc_root(&self, value: Value) -> Value {
+        self.copyable_rc_chain(value).last().unwrap_or(value)
+    }
+
+    /// `value`, then each earlier value that is counted as it is, up to its [`Self::copyable_rc_root`].
+    pub fn copyable_rc_chain(&self, value: Value) -> impl Iterator<Item = Value> {
+        self.rc_chain(value).take_while(move |&source| source == value || !self.value_facts(source).copyable.is_no())
+    }
+
+    fn rc_chain(&self, value: Value) -> impl Iterator<Item = Value> {
+        std::iter::successors(Some(value), |&value| self.rc_source(value)).take(MAX_STEPS)
+    }
+
+    /// Whether a checked cast yields the reference that it is given. One from an existential or a
+    /// generic type may open a box or bridge a value, and release the original.
+    pub fn cast_keeps_reference(&self, cast: Inst) -> bool {
+        let source = self.value_type(self.operand(cast, 0)).and_then(|ty| self.type_scope().declaration(ty));
+        source.is_some_and(|source| source.kind == DeclKind::Class)
     }
 
     /// The operands of a `struct`, `tuple` or `enum` that are not known to be trivial.
@@ -30,6 +52,7 @@ impl Function<'_> {
             | Opcode::InitExistentialRef
             | Opcode::OpenExistentialRef
             | Opcode::ConvertFunction => Some(self.operand(inst, 0)),
+            Opcode::CheckedCastBr => self.cast_keeps_reference(inst).then(|| self.operand(inst, 0)),
             Opcode::Struct | Opcode::Tuple | Opcode::Enum => {
                 let mut parts = self.counted_operands(inst);
                 parts.next().filter(|_| parts.next().is_none() && is_divisible(value))

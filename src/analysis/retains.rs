@@ -5,7 +5,7 @@
 
 use super::budget::{Budget, Exhausted};
 use super::effects::Callees;
-use crate::ir::{Block, Function, Inst, Opcode, Value};
+use crate::ir::{Function, Inst, Opcode, Value};
 use crate::types::Truth;
 
 pub const RETAINS: [Opcode; 3] = [Opcode::StrongRetain, Opcode::RetainValue, Opcode::UnownedRetain];
@@ -24,9 +24,6 @@ pub enum Above {
     /// The start of the block.
     Start,
 }
-
-/// A predecessor, and the retain that reaches its end.
-pub type Incoming = (Block, Option<Inst>);
 
 pub struct RetainSearch<'c, 'a> {
     pub callees: Callees<'c, 'a>,
@@ -49,28 +46,14 @@ impl<'a> RetainSearch<'_, 'a> {
         Ok(if f.def_block(root) == f.block_of(last) { Above::Definition } else { Above::Start })
     }
 
-    /// For each predecessor of `block`, the retain of `root` that can wait until `block`, if it has
-    /// one. `None` unless they are all reachable and lead nowhere else.
-    pub fn in_predecessors(
-        &self,
-        f: &Function<'a>,
-        block: Block,
-        root: Value,
-    ) -> Result<Option<Vec<Incoming>>, Exhausted> {
-        let mut found = Vec::new();
-        for &from in f.predecessors(block) {
-            if f.opcode(f.terminator(from)) != Opcode::Br || !f.cfg().is_reachable(from) {
-                return Ok(None);
-            }
-            found.push(match self.up_from(f, f.terminator(from), root)? {
-                Above::Retain(retain) => (from, Some(retain)),
-                _ => (from, None),
-            });
-        }
-        Ok(Some(found))
+    /// The retains in the block of `inst` that can wait until just before it, nearest first.
+    pub fn waiting_for(&self, f: &Function<'a>, inst: Inst) -> impl Iterator<Item = Inst> {
+        let harmless = f.insts_before(inst).take_while(|&inst| self.may_release(f, inst).is_no());
+        harmless.filter(|&inst| RETAINS.contains(&f.opcode(inst)))
     }
 
-    fn may_release(&self, f: &Function<'a>, inst: Inst) -> Truth {
+    /// Whether `inst` may release, look at a count or synchronize.
+    pub fn may_release(&self, f: &Function<'a>, inst: Inst) -> Truth {
         match f.opcode(inst) {
             Opcode::BeginDeallocRef
             | Opcode::DeallocRef
@@ -79,6 +62,9 @@ impl<'a> RetainSearch<'_, 'a> {
             | Opcode::DeallocStackRef
             | Opcode::StoreUnowned
             | Opcode::StoreWeak => Truth::Yes,
+            Opcode::CheckedCastBr | Opcode::UnconditionalCheckedCast => {
+                (!f.cast_keeps_reference(inst) && !f.value_facts(f.operand(inst, 0)).trivial.is_yes()).into()
+            }
             _ => {
                 let effects = self.callees.hidden_effects(f, inst);
                 effects.releases.or(effects.barrier)
@@ -91,5 +77,10 @@ impl Function<'_> {
     /// Whether `inst` retains a value whose [`Self::rc_root`] is `root`.
     pub fn is_retain_of(&self, inst: Inst, root: Value) -> bool {
         RETAINS.contains(&self.opcode(inst)) && self.rc_root(self.operand(inst, 0)) == root
+    }
+
+    /// Whether `inst` releases a value whose [`Self::rc_root`] is `root`.
+    pub fn is_release_of(&self, inst: Inst, root: Value) -> bool {
+        RELEASES.contains(&self.opcode(inst)) && self.rc_root(self.operand(inst, 0)) == root
     }
 }

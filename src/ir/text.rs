@@ -111,6 +111,12 @@ impl<'a> Function<'a> {
         names.zip(self.successors(self.block_of(switch)).iter().copied())
     }
 
+    /// The case name and result of each choice of a `select_enum`. The default has no name.
+    pub fn select_cases(&self, select: Inst) -> impl Iterator<Item = (Option<&'a str>, Value)> {
+        let name = |clause| Some(last_name(lex::strip_keyword(clause, "case")?.split_once(':')?.0.trim_ascii_end()));
+        clauses(self.body_text(select)).skip(1).map(name).zip(self.operands(select).skip(1))
+    }
+
     /// Each `$TYPE` that `inst` spells out, and whether it only annotates an operand.
     pub(super) fn written_types(&self, inst: Inst) -> impl Iterator<Item = (&'a str, bool)> {
         let text = self.body_text(inst);

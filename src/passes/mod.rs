@@ -5,6 +5,7 @@ mod barrier_rule;
 mod box_to_stack;
 mod clones;
 mod closure_copy_cleanup;
+mod code_motion;
 mod combine;
 mod context;
 mod copy_propagation;
@@ -12,7 +13,6 @@ pub mod counters;
 mod dead_stores;
 mod deinit_devirtualization;
 mod destroy_hoisting;
-mod early_code_motion;
 mod function_signature_opts;
 mod lifetime_completion;
 mod lower_aggregates;
@@ -20,7 +20,6 @@ mod mem2reg;
 mod options;
 mod ownership_elimination;
 mod redundant_loads;
-mod release_hoisting;
 mod semantic_arc;
 mod spec;
 mod sroa;
@@ -65,7 +64,7 @@ pub static BUILT_IN: &[&dyn Pass] = &[
     &ownership_elimination::PASS,
     &lower_aggregates::PASS,
     &combine::PASS,
-    &early_code_motion::PASS,
-    &release_hoisting::PASS,
+    &code_motion::EARLY_PASS,
+    &code_motion::RELEASE_HOISTING_PASS,
     &function_signature_opts::PASS,
 ];

@@ -179,6 +179,22 @@ fn devirtualization_calls_each_deinit_once() {
     check("deinit-devirtualization", body, |function, deinit| function.matches(deinit).count() == 2);
 }
 
+/// It does not ask the rule, as it takes apart nothing but the result of a `drop_deinit`.
+#[test]
+fn ownership_elimination_releases_the_value_whole() {
+    for (ty, _) in CASES {
+        let function = format!(
+            "sil [ossa] @test : $@convention(thin) (@owned {ty}) -> () {{
+bb0(%0 : @owned ${ty}):
+  destroy_value %0
+  unreachable
+}}\n"
+        );
+        let (_, output) = optimize(&(DECLARATIONS.to_owned() + &function), &pipeline(["passes=ownership-elimination"]));
+        assert!(output.contains("release_value %0"), "{output}");
+    }
+}
+
 #[test]
 fn lower_aggregates_releases_the_value_whole() {
     let body = "

@@ -31,10 +31,11 @@ struct Settings {
 }
 
 impl Settings {
-    fn random(random: &mut Rng) -> Self {
+    /// Passes for `stage`, after ownership elimination if that is lowered SIL.
+    fn random(random: &mut Rng, mut stage: Stage) -> Self {
         let registry = Registry::default();
         let mut settings = Self { passes: Vec::new(), options: Vec::new(), limit: None };
-        let mut stage = Stage::Ossa;
+        settings.passes.extend((stage == Stage::Lowered).then_some("ownership-elimination"));
         for _ in 0..random.usize(1..8) {
             let fitting: Vec<_> =
                 registry.passes().map(|pass| pass.info()).filter(|it| it.stages.contains(&stage)).collect();
@@ -113,6 +114,15 @@ fn subject(text: &str) -> &str {
 
 #[test]
 fn random_pipelines_keep_what_generated_functions_do() {
+    check_random_pipelines(Stage::Ossa);
+}
+
+#[test]
+fn random_pipelines_without_ownership_do_so_too() {
+    check_random_pipelines(Stage::Lowered);
+}
+
+fn check_random_pipelines(stage: Stage) {
     let seeds = std::env::var("SILMILL_SEEDS").map_or(SEEDS, |seeds| {
         let (start, end) = seeds.split_once("..").expect("expected START..END");
         start.parse().unwrap()..end.parse().unwrap()
@@ -120,7 +130,8 @@ fn random_pipelines_keep_what_generated_functions_do() {
     let (mut failures, mut changed) = (Vec::new(), 0);
     for seed in seeds.clone() {
         let mut random = Rng::with_seed(seed);
-        let (text, settings) = (generator::module(random.fork(), random.usize(1..24)), Settings::random(&mut random));
+        let (text, settings) =
+            (generator::module(random.fork(), random.usize(1..24)), Settings::random(&mut random, stage));
         let check = |settings: &Settings| {
             let after = settings.apply(&text)?;
             behave_alike(&text, &after).map(|()| subject(&text) != subject(&after))

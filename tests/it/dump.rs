@@ -88,6 +88,26 @@ fn a_rerun_does_only_what_is_missing_or_stale() {
 }
 
 #[test]
+fn a_rerun_notices_a_change_in_a_dependency_alone() {
+    let sandbox = Sandbox::new();
+    ["app", "neighbour"].into_iter().for_each(|folder| sandbox.write_package(folder, ""));
+    let steps = |remote: &str| {
+        sandbox.command(SILMILL, "dump app -o out").env("MOCK_REMOTE", remote).assert().success();
+        take_log(&sandbox).len()
+    };
+    assert_eq!([steps("first"), steps("first")], [5, 0]);
+    for file in ["neighbour/Sources/Core/one.swift", "app/Package.resolved"] {
+        sandbox.write(file, "changed");
+        assert_eq!([steps("first"), steps("first")], [5, 0], "{file}");
+    }
+    // A rebuild that resolves to another commit keeps none of the earlier dumps.
+    sandbox.write("out/app/App.raw.sil.zst", "damaged");
+    assert_eq!(steps("second"), 5);
+    let dependencies = &sandbox.json("out/app/manifest.json")["dependencies"];
+    assert!(dependencies["folders"]["../neighbour"].is_string() && dependencies["fetched"]["remote"] == "second");
+}
+
+#[test]
 fn a_failed_build_is_logged_and_costs_only_what_did_not_build() {
     let sandbox = Sandbox::new();
     sandbox.write_package("all/bad", "echo 'no such module'; exit 1");
@@ -289,6 +309,7 @@ fn swift_dumps_c_targets_macros_plugins_and_dependencies() {
     let dumps = ["App.ossa.sil.zst", "App.raw.sil.zst", "Macros.ossa.sil.zst", "Macros.raw.sil.zst", "manifest.json"];
     assert_eq!(sandbox.list("out/app"), dumps);
     assert!(sil(&sandbox, "out/app/App.raw.sil.zst").contains("// generated()"));
+    assert!(sandbox.json("out/app/manifest.json")["dependencies"]["folders"]["../lib"].is_string());
     dump("dump all/lib -o again").success();
     assert_eq!(sandbox.read("out/lib/manifest.json"), sandbox.read("again/lib/manifest.json"));
 

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::checkout::{self, SourceTree};
 use super::compile::{Frontend, SwiftModule, stage_flags, without_path};
+use super::dependencies::{Dependencies, Home};
 use super::manifest::{Inputs, PackageFolder};
 use super::normalize::Normalizer;
 use super::process::StepError;
@@ -51,10 +52,11 @@ impl Dumper<'_> {
         let prefix = format!("{}.", package.name);
         let work = builder.prefix(&prefix).disable_cleanup(self.keeps_builds).tempdir_in(self.scratch);
         let work = work.map_err(DumpError::at(self.scratch))?;
-        let mut job = Job { dumper: self, package, work: work.path(), checkout: None };
+        let mut job =
+            Job { dumper: self, package, work: work.path(), ours: [self.output, self.scratch], checkout: None };
 
         let inputs = job.identify();
-        if self.force {
+        if self.force || job.home().is_some_and(|home| folder.manifest.dependencies.has_changed_folder(home)) {
             folder.restart(Inputs::default(), BTreeMap::new())?;
         }
         let stages = self.stage_table();
@@ -93,6 +95,8 @@ struct Job<'a> {
     dumper: &'a Dumper<'a>,
     package: &'a Package,
     work: &'a Path,
+    /// Folders that are not sources, even inside a package.
+    ours: [&'a Path; 2],
     /// Our own copy of a SwiftPM package, once it is made.
     checkout: Option<PathBuf>,
 }
@@ -120,7 +124,12 @@ impl Job<'_> {
     }
 
     fn source_tree<'f>(&self, folder: &'f Path) -> Result<SourceTree<'f>, StepError> {
-        SourceTree::list(folder, &[self.dumper.output, self.dumper.scratch])
+        SourceTree::list(folder, &self.ours)
+    }
+
+    fn home(&self) -> Option<Home<'_>> {
+        let Origin::Folder(folder) = &self.package.origin else { return None };
+        Some(Home { folder, ours: &self.ours })
     }
 
     /// The folder that the compiler runs in.
@@ -169,7 +178,13 @@ impl Job<'_> {
                 fs::create_dir(products).map_err(DumpError::at(products))?;
                 let build =
                     Build { toolchain, package: checkout, products, module_cache, limit: self.dumper.time_limit };
-                (build.run(), build.built_modules())
+                let (built, modules) = (build.run(), build.built_modules());
+                if modules.is_ok()
+                    && let Some(dependencies) = Dependencies::of_build(products, checkout, self.home())
+                {
+                    folder.built_against(dependencies)?;
+                }
+                (built, modules)
             }
         };
         match (built, modules) {

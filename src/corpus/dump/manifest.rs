@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::DumpError;
+use super::dependencies::Dependencies;
 use super::process::StepError;
 use super::sources::name_of;
 use crate::corpus::{STAGING_PREFIX, write_output};
@@ -21,6 +22,8 @@ pub struct Manifest {
     pub package: String,
     #[serde(flatten)]
     pub(super) inputs: Inputs,
+    #[serde(default)]
+    pub(super) dependencies: Dependencies,
     /// The frontend's flags for each stage that was asked for.
     pub(super) stages: BTreeMap<String, Vec<String>>,
     /// False while the package is being dumped, and after an interruption.
@@ -103,13 +106,33 @@ impl PackageFolder {
                 && self.is_intact(file, dump)
         });
         let package = self.manifest.package.clone();
-        self.manifest =
-            Manifest { schema_version: SCHEMA_VERSION, package, inputs, stages, dumps, ..Manifest::default() };
+        let dependencies = if dumps.is_empty() { Dependencies::default() } else { self.manifest.dependencies.clone() };
+        self.manifest = Manifest {
+            schema_version: SCHEMA_VERSION,
+            package,
+            inputs,
+            dependencies,
+            stages,
+            dumps,
+            ..Manifest::default()
+        };
+        self.remove_unlisted()
+    }
+
+    /// Removes the dumps that were made against other dependencies.
+    pub fn built_against(&mut self, dependencies: Dependencies) -> Result<(), DumpError> {
+        if self.manifest.dependencies != dependencies {
+            (self.manifest.dependencies, self.manifest.dumps) = (dependencies, BTreeMap::new());
+        }
+        self.remove_unlisted()
+    }
+
+    fn remove_unlisted(&self) -> Result<(), DumpError> {
         self.save()?;
         for file in files_in(&self.path) {
             let name = name_of(&file);
             let is_ours = name.ends_with(".sil.zst") || name.ends_with(".log") || is_unfinished(&file);
-            if is_ours && !self.manifest.dumps.contains_key(&name) {
+            if is_ours && !self.manifest.dumps.contains_key(&name) && !self.manifest.failures.contains_key(&name) {
                 fs::remove_file(&file).map_err(DumpError::at(&file))?;
             }
         }

@@ -7,6 +7,7 @@
 mod checkout;
 mod compat_suite;
 mod compile;
+mod dependencies;
 mod dumper;
 mod manifest;
 mod normalize;

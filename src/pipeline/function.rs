@@ -10,7 +10,7 @@ use crate::ir::{Function, Opcode};
 use crate::passes::counters::{COPY_ADDRS_RESPELLED, THUNKS_MADE};
 use crate::passes::{CloneRequest, CloneRequests, Gate, PassRecord, Rewrite};
 use crate::syntax::{FunctionId, Reader, print_function, print_inst};
-use crate::verify::{Violation, verify};
+use crate::verify::{Strictness, Violation, verify, verify_with};
 
 /// Requests for clones, each with the step of the plan that made it.
 pub(super) type Requests = Vec<(usize, CloneRequest)>;
@@ -49,7 +49,12 @@ impl<'r, 'a> Runner<'r, 'a> {
     fn run_and_blame(&mut self, id: FunctionId, cloning: Cloning<'_>) -> (FunctionOutcome, Requests) {
         self.lap_start = Instant::now();
         let verify_each = self.plan.pipeline.verify_each;
-        let outcome = self.run_contained(id, cloning, verify_each);
+        let mut outcome = self.run_contained(id, cloning, verify_each);
+        if outcome.0.status() == Status::RolledBack
+            && let Some(problem) = self.wrong_type_in_input(id)
+        {
+            outcome.0.give_up(problem);
+        }
         match &outcome.0.problem {
             // Only verifying after each pass can name the one at fault.
             Some(problem) if problem.status == Status::RolledBack && !verify_each => {
@@ -59,6 +64,17 @@ impl<'r, 'a> Runner<'r, 'a> {
             }
             _ => outcome,
         }
+    }
+
+    /// Types are checked only at edited instructions, so a fault there may have come with the input.
+    fn wrong_type_in_input(&self, id: FunctionId) -> Option<Problem> {
+        let strictness = Strictness { is_thorough: true, ..Strictness::default() };
+        let first_fault = || {
+            let f = self.reader.parse(id).ok()?;
+            let violation = verify_with(&f, strictness).violations.into_iter().next()?;
+            InputCheck::Invalid(violation).result(&f, self.reader.module().function(id).range.start).err()
+        };
+        contain(first_fault).ok().flatten()
     }
 
     /// Adds the time since the last charge to one of the timings.

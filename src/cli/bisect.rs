@@ -23,8 +23,10 @@ pub(super) struct Bisect {
     /// Files, or folders to search for SIL
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// The config without the regression
     #[arg(long, value_name = "NAME|FILE")]
     good: String,
+    /// The config with it
     #[arg(long, value_name = "NAME|FILE")]
     bad: String,
     /// Bad is where this metric is lower

@@ -11,6 +11,10 @@ use crate::report::{History, Page, Selection};
 
 /// Write the history as one HTML page that works offline
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill dashboard
+  silmill dashboard --label nightly --last 30 -o site/index.html")]
 pub(super) struct Dashboard {
     /// The file that `silmill record` adds to
     #[arg(long, value_name = "FILE", default_value = DEFAULT_HISTORY)]

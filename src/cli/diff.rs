@@ -14,8 +14,11 @@ Examples:
   silmill diff results/runs/before results/runs/after --fail-on 'copies_removed<-0.5%'
   silmill diff dumps-6.2 dumps-6.3 --format markdown")]
 pub(super) struct Diff {
+    /// A results folder, or a dump or a folder of them
     old: PathBuf,
+    /// Another of the same kind
     new: PathBuf,
+    /// How to print the tables
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Exit 1 if a total changes so, at any stage or at STAGE

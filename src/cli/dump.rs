@@ -15,6 +15,11 @@ use crate::ir::Stage;
 
 /// Build Swift packages and dump their SIL. Building a package runs its code
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill dump path/to/Package -o dumps
+  silmill dump corpus.toml --shard 2/8 --stages ossa -o dumps
+  silmill dump --libraries Swift -o dumps")]
 pub(super) struct Dump {
     /// A package, a folder of packages, .swift files, a .toml dataset, or a checkout of swift-source-compat-suite
     #[arg(value_name = "PATH", required_unless_present = "libraries")]

@@ -1,10 +1,11 @@
 //! Exit codes, and the failures that stop a command.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::corpus::Unread;
 use crate::pipeline::Status;
 
 pub(super) const HELP: &str = "\
@@ -91,7 +92,13 @@ pub(super) fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// Names the files that gave no module, and gives the exit code that they call for.
+pub(super) fn report_unread(unread: &[Unread]) -> Exit {
+    unread.iter().for_each(|file| note(format_args!("error: {file}")));
+    if unread.is_empty() { Exit::Done } else { Exit::Unprocessed }
+}
+
 /// Whether diagnostics on standard error may use colour.
 pub(super) fn in_color() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|setting| setting.is_empty())
+    anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never
 }

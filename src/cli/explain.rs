@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::arguments::PipelineArguments;
+use super::exit::report_unread;
 use super::{Exit, Failure};
 use crate::corpus::{discover, write_output};
 use crate::investigate::explain::{self, BailoutName};
-use crate::pipeline::{Pipeline, Registry, Status};
+use crate::pipeline::{Pipeline, Registry};
 
 /// Show what each pass did to a function, or what blocks a pass most often
 #[derive(clap::Args)]
@@ -35,11 +36,16 @@ impl Explain {
         let pipeline = Pipeline { verify_all_inputs: self.bailout.is_none(), ..self.pipeline.resolve(registry)? };
         let bailout = self.bailout.map(|name| BailoutName::parse(registry, &name)).transpose()?;
         let corpus = discover(&[self.path])?;
-        let (text, status) = match bailout {
-            Some(name) => (explain::bailouts(&corpus, &pipeline, name, self.examples)?, Status::Ok),
-            None => explain::functions(&corpus, &pipeline, &self.function.unwrap_or_default())?,
+        let pattern = self.function.unwrap_or_default();
+        let found = match bailout {
+            Some(name) => explain::bailouts(&corpus, &pipeline, name, self.examples),
+            None => explain::functions(&corpus, &pipeline, &pattern),
         };
-        write_output(None, |out| out.write_all(text.as_bytes()))?;
-        Ok(status.into())
+        let exit = report_unread(&found.unread).max(found.worst_status.into());
+        if found.text.is_empty() {
+            return Err(Failure::new(format!("no function with a body is named `{pattern}`, or has it in its name")));
+        }
+        write_output(None, |out| out.write_all(found.text.as_bytes()))?;
+        Ok(exit)
     }
 }

@@ -10,6 +10,10 @@ use crate::report::export::{Direction, ExportOptions, Format, Table, export};
 
 /// Convert a results folder for another tool
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill export results/runs/latest --format prometheus
+  silmill export results/runs/latest --format parquet --table bailouts -o bailouts.parquet")]
 pub(super) struct Export {
     /// A results folder
     #[arg(value_name = "DIR")]

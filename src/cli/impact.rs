@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::arguments::{PipelineArguments, load_config};
-use super::exit::note;
+use super::exit::{note, report_unread};
 use super::progress::byte_bar;
 use super::{Exit, Failure};
 use crate::corpus::{discover, write_output};
@@ -30,6 +30,7 @@ pub(super) struct Impact {
     /// In place of leaving out passes, try each way in which this config differs
     #[arg(long, value_name = "NAME|FILE")]
     toward: Option<String>,
+    /// How to print the tables
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     #[command(flatten)]
@@ -49,7 +50,7 @@ impl Impact {
         }
         let corpus = discover(&self.paths)?;
         let bar = byte_bar(corpus.stored_bytes());
-        let found = impact(&corpus, &base, &variants, &|bytes| bar.inc(bytes))?;
+        let found = impact(&corpus, &base, &variants, &|bytes| bar.inc(bytes));
         drop(bar);
         Failure::unless_closed_pipe(write_output(None, |out| write(&found.rows, self.format, out)))?;
         if found.unprocessed > 0 {
@@ -58,7 +59,7 @@ impl Impact {
                 found.unprocessed
             ));
         }
-        Ok(found.worst_status.into())
+        Ok(report_unread(&found.unread).max(found.worst_status.into()))
     }
 }
 

@@ -8,6 +8,10 @@ use crate::pipeline::{BUILT_IN_CONFIGS, Registry};
 
 /// List the passes with their options and bailout reasons, and the built-in configs
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill passes
+  silmill passes temp-rvalue")]
 pub(super) struct Passes {
     /// Only these passes
     #[arg(value_name = "PASS")]

@@ -10,6 +10,10 @@ pub(super) const DEFAULT_HISTORY: &str = "results/runs/history.sqlite";
 
 /// Add a results folder to the history, a SQLite file
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silmill record results/runs/latest
+  silmill record results/runs/latest --label nightly --commit 3f2a91c")]
 pub(super) struct Record {
     /// A results folder
     #[arg(value_name = "DIR")]

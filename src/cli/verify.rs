@@ -1,10 +1,9 @@
 //! `silmill verify`: checks dumps, and prints what is wrong with them.
 
-use std::convert::Infallible;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::exit::{in_color, note};
+use super::exit::{in_color, note, report_unread};
 use super::progress::byte_bar;
 use super::{Exit, Failure};
 use crate::corpus::discover;
@@ -40,30 +39,19 @@ impl Verify {
         let corpus = discover(&self.paths)?;
         let strictness = Strictness { is_thorough: true, forbids_closure_copies: self.closure_copies };
         let (bar, mut totals, mut exit) = (byte_bar(corpus.stored_bytes()), Totals::default(), Exit::Done);
-        let Ok(()) = corpus.process::<_, Infallible>(
-            |input| {
-                let verdict = input.with_module(|module| verify_module(module, strictness));
+        let unread = corpus.process_modules(
+            |input, module| {
+                let verdict = verify_module(module, strictness);
                 bar.inc(input.stored_bytes);
                 verdict
             },
-            |input, verdict| {
-                let found = bar.suspend(|| match verdict {
-                    Ok(verdict) => totals.add(&input.file, verdict),
-                    Err(error) => {
-                        note(format_args!("error: {}: {error}", input.file));
-                        totals.unread += 1;
-                        Exit::Unprocessed
-                    }
-                });
-                exit = exit.max(found);
-                Ok(())
-            },
+            |input, verdict| exit = exit.max(bar.suspend(|| totals.add(&input.file, verdict))),
         );
         drop(bar);
-        match writeln!(io::stdout(), "{}", totals.summary(corpus.inputs.len())) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(exit),
-        }
+        totals.unread += unread.len();
+        exit = exit.max(report_unread(&unread));
+        Failure::unless_closed_pipe(writeln!(io::stdout(), "{}", totals.summary(corpus.inputs.len())))?;
+        Ok(exit)
     }
 }
 

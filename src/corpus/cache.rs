@@ -17,7 +17,8 @@ pub struct CacheKey(blake3::Hash);
 impl Cache {
     pub fn open(folder: &Path) -> io::Result<Self> {
         std::fs::create_dir_all(folder)?;
-        Ok(Self { folder: folder.to_owned(), build: blake3::hash(&std::fs::read(std::env::current_exe()?)?) })
+        let build = blake3::Hasher::new().update_reader(std::fs::File::open(std::env::current_exe()?)?)?.finalize();
+        Ok(Self { folder: folder.to_owned(), build })
     }
 
     pub fn folder(&self) -> &Path {

@@ -1,18 +1,17 @@
 //! The files of a run, and the order and number in which they are in memory.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::source::Compression;
-use super::{Package, ReadError, Source};
+use super::source::{COMPRESSION_RATIO, Compression};
+use super::{Package, ReadError, Source, why_not_sil};
 use crate::syntax::Module;
 
 /// Files are processed in waves of about this much text, or one larger file.
 const WAVE_BYTES: u64 = 192 << 20;
-/// How much larger SIL is taken to be than its compressed form.
-const COMPRESSION_RATIO: u64 = 20;
 
 /// One SIL file.
 #[derive(Debug)]
@@ -29,12 +28,16 @@ pub struct Input {
 }
 
 impl Input {
-    /// Reads and indexes the file, with the type facts of its package, for the length of `work`.
+    /// Reads and indexes the file, with the type facts of its package, for the length of `work`. A file that
+    /// holds no SIL is an error.
     pub fn with_module<R>(&self, work: impl FnOnce(&Module<'_>) -> R) -> Result<R, ReadError> {
-        self.with_module_from(&Source::read(&self.path)?, work)
+        self.with_module_from(&Source::read(&self.path)?, |module| match why_not_sil(module) {
+            Some(why) => Err(ReadError::NotSil(why)),
+            None => Ok(work(module)),
+        })?
     }
 
-    /// Like [`Self::with_module`], for a file that has been read.
+    /// Like [`Self::with_module`], for a file that has been read, and whatever it holds.
     pub fn with_module_from<R>(&self, source: &Source, work: impl FnOnce(&Module<'_>) -> R) -> Result<R, ReadError> {
         let declarations = self.package.declarations();
         Ok(work(&Module::new(source.text()?).with_package(&declarations)))
@@ -43,6 +46,14 @@ impl Input {
     fn expected_bytes(&self) -> u64 {
         self.stored_bytes * if Compression::of(&self.path) == Compression::None { 1 } else { COMPRESSION_RATIO }
     }
+}
+
+/// An input that gave no module.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {error}")]
+pub struct Unread {
+    pub file: String,
+    pub error: ReadError,
 }
 
 /// The inputs of a run, sorted by package and then by file.
@@ -54,6 +65,26 @@ pub struct Corpus {
 impl Corpus {
     pub fn stored_bytes(&self) -> u64 {
         self.inputs.iter().map(|input| input.stored_bytes).sum()
+    }
+
+    /// Like [`Self::process`], on the module of each input. Returns those that gave none.
+    pub fn process_modules<'c, R: Send>(
+        &'c self,
+        work: impl Fn(&Input, &Module<'_>) -> R + Sync,
+        mut take: impl FnMut(&'c Input, R),
+    ) -> Vec<Unread> {
+        let mut unread = Vec::new();
+        let Ok(()) = self.process::<_, Infallible>(
+            |input| input.with_module(|module| work(input, module)),
+            |input, result| {
+                match result {
+                    Ok(result) => take(input, result),
+                    Err(error) => unread.push(Unread { file: input.file.clone(), error }),
+                }
+                Ok(())
+            },
+        );
+        unread
     }
 
     /// Runs `work` on the inputs in parallel, and gives the results to `take` in the inputs' order.

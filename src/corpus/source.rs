@@ -13,6 +13,8 @@ use rayon::prelude::*;
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The most of a file that is searched for its declarations.
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
+/// How much larger SIL is taken to be than its compressed form.
+pub(super) const COMPRESSION_RATIO: u64 = 20;
 
 const PART_BYTES: usize = 8 << 20;
 
@@ -25,6 +27,12 @@ pub enum ReadError {
     TooLarge,
     #[error("it is a binary module, not textual SIL: print it with `sil-opt`, or dump with -emit-silgen or -emit-sil")]
     BinaryModule,
+    #[error("it is compressed, and its name does not say how: add {0} to it")]
+    Compressed(&'static str),
+    #[error("it is UTF-16 text: save it as UTF-8")]
+    Utf16,
+    #[error("{0}")]
+    NotSil(&'static str),
     #[error("it is Swift source, not SIL: `silmill dump` turns it into SIL")]
     SwiftSource,
     #[error("it is not UTF-8 text: line {line} holds a byte that is not valid")]
@@ -87,12 +95,18 @@ impl Stored {
     }
 
     pub fn decompress(self) -> Result<Source, ReadError> {
-        let expected = match self.compression {
+        let stated_size = match self.compression {
             Compression::None => return Ok(Source(self.bytes)),
-            Compression::Zstd => zstd::zstd_safe::get_frame_content_size(&self.bytes).ok().flatten(),
+            Compression::Zstd => zstd::bulk::Decompressor::upper_bound(&self.bytes),
             Compression::Gzip => None,
         };
-        read_bounded(self.compression.decoder(&self.bytes[..])?, expected.unwrap_or(0)).map(Source)
+        let Some(size) = stated_size else {
+            let guess = MAX_FILE_BYTES.min(self.bytes.len() as u64 * COMPRESSION_RATIO);
+            return read_bounded(self.compression.decoder(&self.bytes[..])?, guess).map(Source);
+        };
+        let mut bytes = with_room_for(size as u64)?;
+        zstd::bulk::Decompressor::new()?.decompress_to_buffer(&self.bytes, &mut bytes)?;
+        Ok(Source(bytes))
     }
 }
 
@@ -123,9 +137,13 @@ impl Source {
     }
 
     pub fn text(&self) -> Result<&str, ReadError> {
-        // The signature of `.sib` and `.swiftmodule` files.
-        if self.0.starts_with(b"\xE2\x9C\xA8\x0E") {
-            return Err(ReadError::BinaryModule);
+        match self.0[..] {
+            // The signature of `.sib` and `.swiftmodule` files.
+            [0xE2, 0x9C, 0xA8, 0x0E, ..] => return Err(ReadError::BinaryModule),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => return Err(ReadError::Compressed(".zst")),
+            [0x1F, 0x8B, ..] => return Err(ReadError::Compressed(".gz")),
+            [0xFF, 0xFE, ..] => return Err(ReadError::Utf16),
+            _ => {}
         }
         let line_of = |offset| 1 + memchr::memchr_iter(b'\n', &self.0[..offset]).count();
         simdutf8::compat::from_utf8(&self.0).map_err(|error| ReadError::NotUtf8 { line: line_of(error.valid_up_to()) })
@@ -134,7 +152,7 @@ impl Source {
 
 /// Reading is mostly the cost of fresh memory, which threads can share.
 fn read_in_parts(file: &File, size: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; size as usize];
+    let mut bytes = zeroed(size)?;
     bytes
         .par_chunks_mut(PART_BYTES)
         .enumerate()
@@ -142,11 +160,22 @@ fn read_in_parts(file: &File, size: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
-    if expected > MAX_FILE_BYTES {
+/// Unlike `vec!`, it does not abort if memory is capped.
+fn zeroed(size: u64) -> io::Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(size as usize).map_err(|()| io::ErrorKind::OutOfMemory.into())
+}
+
+fn with_room_for(size: u64) -> Result<Vec<u8>, ReadError> {
+    if size > MAX_FILE_BYTES {
         return Err(ReadError::TooLarge);
     }
-    let mut bytes = Vec::with_capacity(expected as usize + 1);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize + 1).map_err(io::Error::from)?;
+    Ok(bytes)
+}
+
+fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = with_room_for(expected)?;
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::InvestigateError;
 use super::replay::{Replay, unified_diff};
-use crate::corpus::{Corpus, Input};
+use crate::corpus::{Corpus, Input, Unread};
 use crate::ir::Opcode;
 use crate::passes::Bailout;
 use crate::pipeline::{ConfigError, Limit, Pipeline, Registry, Status, run_module};
@@ -61,26 +60,25 @@ fn heading(input: &Input, module: &Module<'_>, id: FunctionId) -> String {
     )
 }
 
-/// Each pass's diff and bailouts for the functions that `pattern` names, and their worst status.
-pub fn functions(corpus: &Corpus, pipeline: &Pipeline, pattern: &str) -> Result<(String, Status), InvestigateError> {
+pub struct Explanation {
+    /// Empty if no function matches.
+    pub text: String,
+    /// Of the functions that it explains.
+    pub worst_status: Status,
+    pub unread: Vec<Unread>,
+}
+
+/// Each pass's diff and bailouts for the functions that `pattern` names.
+pub fn functions(corpus: &Corpus, pipeline: &Pipeline, pattern: &str) -> Explanation {
     let mut found = Vec::new();
-    let explain_matches = |input: &Input| {
-        input.with_module(|module| {
-            let matches = module.definitions().filter(|&id| module.is_named_by(id, pattern));
-            let explain = |(index, id)| {
-                (heading(input, module, id), (index < MAX_EXPLAINED).then(|| function(Replay { module, id, pipeline })))
-            };
-            matches.enumerate().map(explain).collect::<Vec<_>>()
-        })
+    let explain_matches = |input: &Input, module: &Module<'_>| {
+        let matches = module.definitions().filter(|&id| module.is_named_by(id, pattern));
+        let explain = |(index, id)| {
+            (heading(input, module, id), (index < MAX_EXPLAINED).then(|| function(Replay { module, id, pipeline })))
+        };
+        matches.enumerate().map(explain).collect::<Vec<_>>()
     };
-    corpus.process(explain_matches, |input, matches| {
-        matches.map(|matches| found.extend(matches)).map_err(InvestigateError::reading(input))
-    })?;
-    if found.is_empty() {
-        return Err(InvestigateError::Premise(format!(
-            "no function with a body is named `{pattern}`, or has it in its name"
-        )));
-    }
+    let unread = corpus.process_modules(explain_matches, |_, matches| found.extend(matches));
     let (mut out, mut worst) = (String::new(), Status::Ok);
     let others = found.split_off(found.len().min(MAX_EXPLAINED));
     for (heading, (text, status)) in found.into_iter().filter_map(|(heading, explained)| Some((heading, explained?))) {
@@ -91,7 +89,7 @@ pub fn functions(corpus: &Corpus, pipeline: &Pipeline, pattern: &str) -> Result<
         let _ = writeln!(out, "{} more functions match. Name one to explain it:", others.len());
         out.extend(others.iter().take(MAX_LISTED).map(|(heading, _)| format!("  {}\n", heading.replace('\n', "  "))));
     }
-    Ok((out, worst))
+    Explanation { text: out, worst_status: worst, unread }
 }
 
 fn function(replay: Replay<'_>) -> (String, Status) {
@@ -150,29 +148,21 @@ struct Blockers {
 }
 
 /// Ranks the instructions and callees that block `name`, and shows the `examples` smallest cases.
-pub fn bailouts(
-    corpus: &Corpus,
-    pipeline: &Pipeline,
-    name: BailoutName,
-    examples: usize,
-) -> Result<String, InvestigateError> {
+pub fn bailouts(corpus: &Corpus, pipeline: &Pipeline, name: BailoutName, examples: usize) -> Explanation {
     let mut all = Blockers::default();
-    let search =
-        |input: &Input| input.with_module(|module| blockers(input, module, name.find(module, pipeline), examples));
-    corpus.process(search, |input, found| {
-        let found = found.map_err(InvestigateError::reading(input))?;
+    let search = |input: &Input, module: &Module<'_>| blockers(input, module, name.find(module, pipeline), examples);
+    let unread = corpus.process_modules(search, |_, found| {
         found.opcodes.into_iter().for_each(|(opcode, count)| *all.opcodes.entry(opcode).or_default() += count);
         found.callees.into_iter().for_each(|(callee, count)| *all.callees.entry(callee).or_default() += count);
         all.examples.extend(found.examples);
         all.examples.sort();
         all.examples.truncate(examples);
-        Ok::<_, InvestigateError>(())
-    })?;
+    });
     let mut out = format!("{}/{}: {} bailouts\n", name.pass, name.reason, grouped(all.opcodes.values().sum::<u64>()));
     out += &ranking("blocking instruction", all.opcodes.iter().map(|(&opcode, &count)| (opcode, count)));
     out += &ranking("blocking callee", all.callees.iter().map(|(callee, &count)| (callee.as_str(), count)));
     out.extend(all.examples.iter().map(|(_, example)| format!("\n{example}")));
-    Ok(out)
+    Explanation { text: out, worst_status: Status::Ok, unread }
 }
 
 fn blockers(input: &Input, module: &Module<'_>, mut found: Vec<(FunctionId, Bailout)>, examples: usize) -> Blockers {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Difference, InvestigateError};
-use crate::corpus::{Corpus, Input};
+use super::Difference;
+use crate::corpus::{Corpus, Input, Unread};
 use crate::ir::Stage;
 use crate::passes::OptionValue;
 use crate::pipeline::{Config, ConfigError, FunctionOutcome, Pipeline, Plan, Status, run_functions, run_module};
@@ -98,6 +98,7 @@ pub struct Impact {
     /// How many functions some config could not process. They are left out of every change.
     pub unprocessed: u64,
     pub worst_status: Status,
+    pub unread: Vec<Unread>,
 }
 
 /// The base's totals and each variant's change, for one module. A variant that is the base there has none.
@@ -107,39 +108,35 @@ struct ModuleImpact {
     statuses: Vec<Status>,
 }
 
-pub fn impact(
-    corpus: &Corpus,
-    base: &Pipeline,
-    variants: &[Variant],
-    progress: &(dyn Fn(u64) + Sync),
-) -> Result<Impact, InvestigateError> {
+pub fn impact(corpus: &Corpus, base: &Pipeline, variants: &[Variant], progress: &(dyn Fn(u64) + Sync)) -> Impact {
     let pipelines: Vec<_> =
         variants.iter().map(|variant| Pipeline { config: variant.config.clone(), ..base.clone() }).collect();
     let (mut totals, mut statuses) = (BTreeMap::<_, Metrics>::new(), Vec::new());
-    let measure = |input: &Input| {
-        input.with_module(|module| module_impact(module, base, &pipelines)).inspect(|_| progress(input.stored_bytes))
+    let measure = |input: &Input, module: &Module<'_>| {
+        let found = module_impact(module, base, &pipelines);
+        progress(input.stored_bytes);
+        found
     };
-    corpus.process(measure, |input, found| {
-        let found = found.map_err(InvestigateError::reading(input))?;
+    let unread = corpus.process_modules(measure, |input, found| {
         for (index, metrics) in
             found.metrics.into_iter().enumerate().filter_map(|(index, metrics)| Some((index, metrics?)))
         {
             *totals.entry((found.stage, index, input.package.name.clone())).or_default() += metrics;
         }
         statuses.extend(found.statuses);
-        Ok::<_, InvestigateError>(())
-    })?;
+    });
     let row = |((stage, index, package), metrics): ((Stage, usize, _), _)| ImpactRow {
         stage: stage.name(),
         variant: index.checked_sub(1).map(|index| variants[index].name.clone()),
         package,
         metrics,
     };
-    Ok(Impact {
+    Impact {
         rows: totals.into_iter().map(row).collect(),
         unprocessed: statuses.len() as u64,
         worst_status: statuses.into_iter().max().unwrap_or(Status::Ok),
-    })
+        unread,
+    }
 }
 
 fn module_impact(module: &Module<'_>, base: &Pipeline, variants: &[Pipeline]) -> ModuleImpact {

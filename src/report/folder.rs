@@ -80,8 +80,8 @@ impl Staging {
         let lock = File::open(folder.path())?;
         lock.lock_shared()?;
         let sheets = Sheet::ALL.iter().map(|sheet| {
-            let mut file = BufWriter::new(File::create(folder.path().join(sheet.file_name()))?);
-            file.write_all(&sheet.header()).map(|()| file)
+            let mut file = BufWriter::with_capacity(1 << 16, File::create(folder.path().join(sheet.file_name()))?);
+            file.write_all(sheet.header().as_bytes()).map(|()| file)
         });
         let sheets = sheets.collect::<io::Result<_>>()?;
         Ok(Self {
@@ -117,7 +117,10 @@ impl Staging {
             );
         }
         summary.corpus_hash = short_hash(&hasher.finalize());
-        summary.warnings = warnings(&modules);
+        summary.warnings.extend(warnings(&modules));
+        // Shards come with theirs, and in any order.
+        summary.warnings.sort();
+        summary.warnings.dedup();
         self.write_json(SUMMARY, summary).and_then(|()| self.write_json(TIMINGS, timings)).map_err(self.failed())
     }
 
@@ -188,7 +191,7 @@ fn warnings(modules: &[Row<ModuleCells>]) -> Vec<String> {
         FileStatus::Empty => Some(format!("{} defines no function", place.file)),
         FileStatus::Ok => {
             let folder = Path::new(&*place.file).parent();
-            let identities = [(None, cells.symbols_hash.as_str()), (folder, &*place.module)];
+            let identities = [(None, &*cells.symbols_hash), (folder, &*place.module)];
             let firsts = identities
                 .map(|identity| *first_with.entry((&place.package, &place.stage, identity)).or_insert(&place.file));
             let first = firsts.into_iter().find(|&first| *first != place.file)?;

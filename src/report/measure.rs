@@ -5,41 +5,45 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::cells::{Cells, end_row};
 use super::rows::Sheet;
 use super::summary::{short_hash, tally};
 use super::{
     BailoutCells, FileStatus, FunctionCells, Metrics, ModuleCells, Origin, PackageSummary, PassCells, PassTotals,
     Place, ProblemRecord, StageTotals, Summary, TimingRecord,
 };
-use crate::corpus::Input;
+use crate::corpus::{Input, missing_function, why_not_sil};
 use crate::ir::DebugLocation;
-use crate::passes::Bailout;
+use crate::passes::{Bailout, ReasonInfo};
 use crate::pipeline::{FunctionOutcome, ModuleOutcome, Plan, StepOutcome};
 use crate::syntax::{FunctionItem, Module};
 
-/// How many functions one thread turns into rows at a time.
+/// The fewest functions that are worth another thread.
 const FUNCTIONS_AT_ONCE: usize = 512;
+const PART_BYTES: usize = 64 << 10;
+/// Up to this far, counting line breaks beats the module's index.
+const NEAR_BYTES: usize = 2048;
+
+/// The rows for each [`Sheet`], as parts of CSV.
+type SheetParts = [Vec<Vec<u8>>; Sheet::ALL.len()];
 
 /// All that a results folder holds of one file. It is also a cache entry.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ModuleReport {
     pub summary: Summary,
     pub timings: TimingRecord,
-    /// The rows for each [`Sheet`], as CSV.
     #[serde(skip)]
-    pub sheets: [Vec<u8>; Sheet::ALL.len()],
+    pub sheets: SheetParts,
 }
 
 impl ModuleReport {
     pub fn unreadable(input: &Input, message: String) -> Self {
         let mut sheets = Sheets::new(input, "");
-        sheets.add(
-            Sheet::Modules,
-            (ModuleCells { status: FileStatus::Unreadable, ..ModuleCells::default() }, Metrics::default()),
-        );
+        let cells = ModuleCells { status: FileStatus::Unreadable, ..ModuleCells::default() };
+        sheets.add(Sheet::Modules, &cells, Some(&Metrics::default()));
         let problem = ProblemRecord { status: "unreadable".to_owned(), message, ..ProblemRecord::default() };
         let summary = Summary { files: 1, unprocessed: vec![placed(problem, input)], ..Summary::default() };
-        Self { summary, sheets: sheets.finish(), ..Self::default() }
+        Self { summary, sheets: sheets.rows, ..Self::default() }
     }
 
     pub fn new(input: &Input, module: &Module<'_>, plan: &Plan<'_>, outcome: &ModuleOutcome) -> Self {
@@ -53,15 +57,16 @@ impl ModuleReport {
             });
             part
         };
+        let share = FUNCTIONS_AT_ONCE.max(outcome.functions.len().div_ceil(4 * rayon::current_num_threads()));
         let (parts, hash) = rayon::join(
-            || outcome.functions.par_chunks(FUNCTIONS_AT_ONCE).map(measure).collect::<Vec<_>>(),
+            || outcome.functions.par_chunks(share).map(measure).collect::<Vec<_>>(),
             || blake3::hash(module.text().as_bytes()),
         );
         let mut measurer = parts.into_iter().reduce(Measurer::followed_by).unwrap_or_else(new_measurer);
         outcome.clones.iter().for_each(|clone| measurer.function(&clone.name, Origin::Clone, &clone.outcome));
         let Measurer { mut sheets, mut summary, mut totals, steps, .. } = measurer;
         (summary.files, totals.modules) = (1, 1);
-        for (step, mut step_totals) in plan.steps.iter().zip(steps) {
+        for (step, mut step_totals) in plan.steps.iter().zip(steps.into_iter().map(StepTally::into_totals)) {
             step.pass.info().counters.iter().for_each(|counter| tally(&mut step_totals.counters, counter.name, 0));
             if !totals.passes.contains_key(step.name()) {
                 totals.pipeline.push(step.name().to_owned());
@@ -74,16 +79,21 @@ impl ModuleReport {
         let cells = ModuleCells {
             status,
             bytes: module.text().len() as u64,
-            hash: short_hash(&hash),
+            hash: short_hash(&hash).into(),
             symbols_hash: short_hash(&blake3::hash(
                 outcome.functions.iter().map(name_of).collect::<String>().as_bytes(),
-            )),
+            ))
+            .into(),
             functions: totals.functions,
             unprocessed: summary.unprocessed.len() as u64,
             instructions: totals.instructions,
             copies: totals.copies,
         };
-        sheets.add(Sheet::Modules, (cells, totals.metrics));
+        sheets.add(Sheet::Modules, &cells, Some(&totals.metrics));
+        summary.warnings.extend(
+            missing_function(module)
+                .map(|name| format!("{} looks cut short: it uses @{name}, and does not declare it", input.file)),
+        );
         summary.unprocessed = summary
             .unprocessed
             .into_iter()
@@ -95,26 +105,26 @@ impl ModuleReport {
             let package = PackageSummary { manifest: None, stages: summary.stages.clone() };
             summary.packages = BTreeMap::from([(input.package.name.clone(), package)]);
         }
-        Self { summary, timings: timing_record(module, plan, outcome), sheets: sheets.finish() }
+        Self { summary, timings: timing_record(module, plan, outcome), sheets: sheets.rows }
     }
 
     /// The report as a cache entry: its sheets, each after its length, and then JSON.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for sheet in &self.sheets {
-            bytes.extend(sheet.len().to_le_bytes());
-            bytes.extend_from_slice(sheet);
+            bytes.extend(sheet.iter().map(Vec::len).sum::<usize>().to_le_bytes());
+            sheet.iter().for_each(|part| bytes.extend_from_slice(part));
         }
         serde_json::to_writer(&mut bytes, self).expect("memory takes any write");
         bytes
     }
 
     pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
-        let mut sheets: [Vec<u8>; Sheet::ALL.len()] = Default::default();
+        let mut sheets = SheetParts::default();
         for sheet in &mut sheets {
             let (length, rest) = bytes.split_first_chunk()?;
             let (rows, rest) = rest.split_at_checked(usize::from_le_bytes(*length))?;
-            (*sheet, bytes) = (rows.to_vec(), rest);
+            (*sheet, bytes) = (vec![rows.to_vec()], rest);
         }
         Some(Self { sheets, ..serde_json::from_slice(bytes).ok()? })
     }
@@ -127,24 +137,15 @@ fn placed(problem: ProblemRecord, input: &Input) -> ProblemRecord {
 fn file_status(module: &Module<'_>) -> FileStatus {
     match module.definitions().next() {
         Some(_) => FileStatus::Ok,
-        None if module.other_items().iter().any(|item| item.keyword == "sil_stage")
-            && module.text().ends_with('\n') =>
-        {
-            FileStatus::Empty
-        }
-        None => FileStatus::NoSil,
+        None if why_not_sil(module).is_some() => FileStatus::NoSil,
+        None => FileStatus::Empty,
     }
 }
 
 /// The problem of a file that is not a dump at all.
 pub fn unprocessed_file(module: &Module<'_>) -> Option<ProblemRecord> {
-    let message =
-        if module.text().trim_ascii().is_empty() { "the file is empty" } else { "the file holds no SIL function" };
-    (file_status(module) == FileStatus::NoSil).then(|| ProblemRecord {
-        status: "no_sil".to_owned(),
-        message: message.to_owned(),
-        ..ProblemRecord::default()
-    })
+    let message = why_not_sil(module)?.to_owned();
+    Some(ProblemRecord { status: "no_sil".to_owned(), message, ..ProblemRecord::default() })
 }
 
 /// The problem of a function that is not `ok`, without its package and file.
@@ -176,65 +177,115 @@ fn timing_record(module: &Module<'_>, plan: &Plan<'_>, outcome: &ModuleOutcome) 
     record
 }
 
-fn sheet_writer(rows: Vec<u8>) -> csv::Writer<Vec<u8>> {
-    csv::WriterBuilder::new().has_headers(false).from_writer(rows)
+/// Rows of one file, as CSV.
+struct Sheets {
+    /// The cells that every row starts with.
+    place: Vec<u8>,
+    rows: SheetParts,
 }
 
-/// The CSV rows of one file.
-struct Sheets<'m> {
-    place: Place<'m>,
-    writers: [csv::Writer<Vec<u8>>; Sheet::ALL.len()],
+impl Sheets {
+    fn new(input: &Input, stage: &str) -> Self {
+        let (package, module, file) = (input.package.name.as_str(), input.module.as_str(), input.file.as_str());
+        let mut place = Vec::new();
+        Place { package: package.into(), module: module.into(), file: file.into(), stage: stage.into() }
+            .write(&mut place);
+        Self { place, rows: SheetParts::default() }
+    }
+
+    fn add(&mut self, sheet: Sheet, cells: &impl Cells, metrics: Option<&Metrics>) {
+        let parts = &mut self.rows[sheet as usize];
+        // Rows go in parts that seldom grow, so they are written to memory once.
+        if parts.last().is_none_or(|part| part.len() > PART_BYTES - PART_BYTES / 8) {
+            parts.push(Vec::with_capacity(if parts.is_empty() { 0 } else { PART_BYTES }));
+        }
+        let out = parts.last_mut().expect("there is a part");
+        out.extend_from_slice(&self.place);
+        cells.write(out);
+        metrics.inspect(|metrics| metrics.write(out));
+        end_row(out);
+    }
 }
 
-impl<'m> Sheets<'m> {
-    fn new(input: &'m Input, stage: &'m str) -> Self {
-        let place = Place {
-            package: input.package.name.as_str().into(),
-            module: input.module.as_str().into(),
-            file: input.file.as_str().into(),
-            stage: stage.into(),
+/// Finds the numbers of lines that are near each other.
+#[derive(Default)]
+struct LineCursor {
+    offset: usize,
+    line: usize,
+}
+
+impl LineCursor {
+    fn line_number(&mut self, module: &Module<'_>, offset: usize) -> usize {
+        let count = |range| memchr::memchr_iter(b'\n', &module.text().as_bytes()[range]).count();
+        self.line = if self.line == 0 || offset.abs_diff(self.offset) > NEAR_BYTES {
+            module.line_number(offset)
+        } else if offset < self.offset {
+            self.line - count(offset..self.offset)
+        } else {
+            self.line + count(self.offset..offset)
         };
-        Self { place, writers: std::array::from_fn(|_| sheet_writer(Vec::new())) }
+        self.offset = offset;
+        self.line
+    }
+}
+
+/// What one step did, with names left unspelled until the end.
+#[derive(Clone, Default)]
+struct StepTally {
+    totals: PassTotals,
+    bailouts: Vec<(&'static ReasonInfo, u64)>,
+}
+
+impl StepTally {
+    fn count(&mut self, reason: &'static ReasonInfo) {
+        match self.bailouts.iter_mut().find(|(known, _)| std::ptr::eq(*known, reason)) {
+            Some((_, count)) => *count += 1,
+            None => self.bailouts.push((reason, 1)),
+        }
     }
 
-    fn add(&mut self, sheet: Sheet, cells: impl Serialize) {
-        self.writers[sheet as usize]
-            .serialize((&self.place, cells))
-            .expect("rows are flat, and memory takes any write");
-    }
-
-    fn finish(self) -> [Vec<u8>; Sheet::ALL.len()] {
-        self.writers.map(|writer| writer.into_inner().expect("memory takes any write"))
+    fn into_totals(mut self) -> PassTotals {
+        for (reason, count) in self.bailouts {
+            tally(&mut self.totals.bailouts, reason.name, count);
+            if reason.is_missing_information {
+                tally(&mut self.totals.missing_information, reason.name, count);
+            }
+        }
+        self.totals
     }
 }
 
 struct Measurer<'m> {
     module: &'m Module<'m>,
     plan: &'m Plan<'m>,
-    sheets: Sheets<'m>,
+    sheets: Sheets,
+    lines: LineCursor,
     summary: Summary,
     totals: StageTotals,
     /// For each step of the plan.
-    steps: Vec<PassTotals>,
+    steps: Vec<StepTally>,
 }
 
 impl<'m> Measurer<'m> {
-    fn new(input: &'m Input, module: &'m Module<'m>, plan: &'m Plan<'m>) -> Self {
+    fn new(input: &Input, module: &'m Module<'m>, plan: &'m Plan<'m>) -> Self {
         let (sheets, steps) =
-            (Sheets::new(input, module.form().stage.name()), vec![PassTotals::default(); plan.steps.len()]);
-        Self { module, plan, sheets, summary: Summary::default(), totals: StageTotals::default(), steps }
+            (Sheets::new(input, module.form().stage.name()), vec![StepTally::default(); plan.steps.len()]);
+        Self {
+            module,
+            plan,
+            sheets,
+            lines: LineCursor::default(),
+            summary: Summary::default(),
+            totals: StageTotals::default(),
+            steps,
+        }
     }
 
     fn followed_by(mut self, next: Self) -> Self {
-        for (writer, rows) in self.sheets.writers.iter_mut().zip(next.sheets.finish()) {
-            let mut all =
-                std::mem::replace(writer, sheet_writer(Vec::new())).into_inner().expect("memory takes any write");
-            all.extend_from_slice(&rows);
-            *writer = sheet_writer(all);
-        }
+        self.sheets.rows.iter_mut().zip(next.sheets.rows).for_each(|(parts, more)| parts.extend(more));
         self.summary.absorb(next.summary);
         self.totals += next.totals;
-        self.steps.iter_mut().zip(next.steps).for_each(|(totals, more)| *totals += more);
+        self.steps.iter_mut().zip(next.steps).for_each(|(step, more)| step.totals += more.into_totals());
         self
     }
 
@@ -246,12 +297,12 @@ impl<'m> Measurer<'m> {
             demangled: item.demangled_name().into(),
             origin,
             status: function.status().name().into(),
-            line: self.module.line_number(item.range.start),
+            line: self.lines.line_number(self.module, item.range.start),
             changed: function.is_changed,
             instructions,
             copies,
         };
-        self.sheets.add(Sheet::Functions, (cells, metrics));
+        self.sheets.add(Sheet::Functions, &cells, Some(&metrics));
         if origin != Origin::Clone {
             tally(&mut self.summary.statuses, function.status().name(), 1);
             function.unknown_opcodes.iter().for_each(|opcode| tally(&mut self.summary.unknown_opcodes, opcode, 1));
@@ -272,8 +323,11 @@ impl<'m> Measurer<'m> {
 
     fn step(&mut self, item: &FunctionItem<'_>, step: &StepOutcome) {
         let (record, pass, metrics) = (&step.record, self.plan.steps[step.step].name(), Metrics::of_step(step));
-        let counters: Vec<_> =
-            record.counters.iter().map(|(counter, count)| format!("{}={count}", counter.name)).collect();
+        let mut counters = String::new();
+        for (counter, count) in &record.counters {
+            let space = if counters.is_empty() { "" } else { " " };
+            counters.extend([space, counter.name, "=", itoa::Buffer::new().format(*count)]);
+        }
         let cells = PassCells {
             function: item.header.name.into(),
             pass: pass.into(),
@@ -282,12 +336,12 @@ impl<'m> Measurer<'m> {
             applied: record.applied,
             limited: record.limited,
             bailouts: record.bailouts.len() as u32,
-            counters: counters.join(" ").into(),
+            counters: counters.into(),
         };
-        self.sheets.add(Sheet::Passes, (cells, metrics));
+        self.sheets.add(Sheet::Passes, &cells, Some(&metrics));
         record.bailouts.iter().for_each(|bailout| self.bailout(item, step.step, bailout));
 
-        let totals = &mut self.steps[step.step];
+        let totals = &mut self.steps[step.step].totals;
         totals.candidates += u64::from(record.candidates());
         totals.applied += u64::from(record.applied);
         totals.limited += u64::from(record.limited);
@@ -304,15 +358,12 @@ impl<'m> Measurer<'m> {
             reason: reason.name.into(),
             missing_information: reason.is_missing_information,
             opcode: bailout.opcode.name().into(),
-            line: self.module.line_number(offset),
+            line: self.lines.line_number(self.module, offset),
             source_file: source.map_or("", |source| source.file).into(),
             source_line: source.map(|source| source.line),
             source_column: source.map(|source| source.column),
         };
-        self.sheets.add(Sheet::Bailouts, cells);
-        tally(&mut self.steps[step].bailouts, reason.name, 1);
-        if reason.is_missing_information {
-            tally(&mut self.steps[step].missing_information, reason.name, 1);
-        }
+        self.sheets.add(Sheet::Bailouts, &cells, None);
+        self.steps[step].count(reason);
     }
 }

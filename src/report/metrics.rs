@@ -4,6 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::cells::cells;
 use crate::passes::counters::{
     BOXES_PROMOTED, DESTROY_DISTANCE, DESTROYS_MOVED, RELEASES_MOVED, TRIVIAL_DESTROYS_MOVED,
 };
@@ -18,10 +19,12 @@ pub struct Metric {
 
 macro_rules! metrics {
     ($($name:ident = $of_step:expr;)*) => {
-        /// `docs/results.md` defines each field.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(default)]
-        pub struct Metrics { $(pub $name: i64,)* }
+        cells! {
+            /// `docs/results.md` defines each field.
+            #[derive(Copy, PartialEq, Eq, Serialize, Deserialize)]
+            #[serde(default)]
+            pub struct Metrics { $(pub $name: i64,)* }
+        }
 
         impl Metrics {
             pub fn of_step(step: &StepOutcome) -> Self {

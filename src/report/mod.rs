@@ -1,5 +1,6 @@
 //! Records of a run, the results folder that holds them, and what is made from them.
 
+mod cells;
 pub mod export;
 mod folder;
 mod history;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use super::cells::Cells;
 use super::folder::{SUMMARY, TIMINGS};
 use super::rows::Sheet;
 use super::{
-    BailoutCells, FunctionCells, ModuleCells, PassCells, ResultsError, Row, SCHEMA_VERSION, Summary, TimingRecord,
+    BailoutCells, FunctionCells, Metrics, ModuleCells, PassCells, Place, ResultsError, Row, SCHEMA_VERSION, Summary,
+    TimingRecord,
 };
 
 /// A results folder. Its rows are read as they are asked for, sorted by package and file.
@@ -19,9 +21,9 @@ pub struct Results {
 }
 
 /// The rows of one CSV file.
-pub trait Rows<Cells>: Iterator<Item = Result<Row<Cells>, ResultsError>> {}
+pub trait Rows<Own>: Iterator<Item = Result<Row<Own>, ResultsError>> {}
 
-impl<Cells, I: Iterator<Item = Result<Row<Cells>, ResultsError>>> Rows<Cells> for I {}
+impl<Own, I: Iterator<Item = Result<Row<Own>, ResultsError>>> Rows<Own> for I {}
 
 impl Results {
     /// Whether `path` looks like a results folder.
@@ -80,27 +82,39 @@ fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, ResultsError> {
 
 pub(super) fn open_sheet(folder: &Path, sheet: Sheet) -> Result<csv::Reader<fs::File>, ResultsError> {
     let file = folder.join(sheet.file_name());
-    csv::Reader::from_path(&file).map_err(ResultsError::malformed(&file))
+    csv::ReaderBuilder::new().buffer_capacity(1 << 16).from_path(&file).map_err(ResultsError::malformed(&file))
 }
 
-pub(super) fn read_rows<Cells: DeserializeOwned>(
-    folder: &Path,
-    sheet: Sheet,
-) -> Result<impl Rows<Cells> + use<Cells>, ResultsError> {
-    let (mut reader, malformed) =
-        (open_sheet(folder, sheet)?, ResultsError::malformed(&folder.join(sheet.file_name())));
-    let header = reader.headers().map_err(&malformed)?.clone();
+pub(super) fn read_rows<Own: Cells>(folder: &Path, sheet: Sheet) -> Result<impl Rows<Own> + use<Own>, ResultsError> {
+    let file = folder.join(sheet.file_name());
+    let mut reader = open_sheet(folder, sheet)?;
+    let header = reader.headers().map_err(ResultsError::malformed(&file))?;
+    let [place, own, metrics] = [Place::COLUMNS, Own::COLUMNS, Metrics::COLUMNS]
+        .map(|columns| Vec::from_iter(columns.iter().map(|&(name, _)| header.iter().position(|found| found == name))));
+    let mut required = Place::COLUMNS.iter().chain(Own::COLUMNS).zip(place.iter().chain(&own));
+    if let Some(((name, _), _)) = required.find(|(_, position)| position.is_none()) {
+        return Err(ResultsError::malformed(&file)(format!("it has no column `{name}`")));
+    }
     let mut record = csv::StringRecord::new();
     let mut next_row = move || {
-        if !reader.read_record(&mut record)? {
+        if !reader.read_record(&mut record).map_err(|error| error.to_string())? {
             return Ok(None);
         }
-        let header = Some(&header);
         Ok(Some(Row {
-            place: record.deserialize(header)?,
-            cells: record.deserialize(header)?,
-            metrics: record.deserialize(header)?,
+            place: read_cells(&record, &place)?,
+            cells: read_cells(&record, &own)?,
+            metrics: read_cells(&record, &metrics)?,
         }))
     };
+    let malformed = ResultsError::malformed::<String>(&file);
     Ok(std::iter::from_fn(move || next_row().map_err(&malformed).transpose()))
+}
+
+fn read_cells<C: Cells>(record: &csv::StringRecord, positions: &[Option<usize>]) -> Result<C, String> {
+    C::read(positions.iter().map(|&position| record.get(position?))).map_err(|column| {
+        format!(
+            "line {}: the cell does not fit the column `{column}`",
+            record.position().map_or(0, csv::Position::line)
+        )
+    })
 }

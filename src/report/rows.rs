@@ -1,30 +1,30 @@
 //! The rows of the four CSV files. Each is a [`Place`], its own cells and, but for bailouts, [`Metrics`].
 
-use serde::{Deserialize, Serialize};
-
+use super::cells::{Cells, Kind, cells, words};
 use super::{Metrics, Text};
 use crate::ir::{Header, Linkage};
 
 /// A row as it is read back.
 #[derive(Clone, Debug)]
-pub struct Row<Cells> {
+pub struct Row<Own> {
     pub place: Place<'static>,
-    pub cells: Cells,
+    pub cells: Own,
     pub metrics: Metrics,
 }
 
-/// The file that a row is about.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place<'t> {
-    pub package: Text<'t>,
-    pub module: Text<'t>,
-    pub file: Text<'t>,
-    /// Empty for a file that could not be read.
-    pub stage: Text<'t>,
+cells! {
+    /// The file that a row is about.
+    #[derive(PartialEq, Eq)]
+    pub struct Place<'t> {
+        pub package: Text<'t>,
+        pub module: Text<'t>,
+        pub file: Text<'t>,
+        /// Empty for a file that could not be read.
+        pub stage: Text<'t>,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileStatus {
     #[default]
     Ok,
@@ -35,25 +35,27 @@ pub enum FileStatus {
     Unreadable,
 }
 
-/// A row of `modules.csv`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ModuleCells {
-    pub status: FileStatus,
-    /// After decompression, as is `hash`.
-    pub bytes: u64,
-    pub hash: String,
-    /// A hash of the names of its functions, which two dumps of one module share.
-    pub symbols_hash: String,
-    /// Functions that count in totals.
-    pub functions: u64,
-    pub unprocessed: u64,
-    pub instructions: i64,
-    pub copies: i64,
+words!(FileStatus: Text { Self::Ok => "ok", Self::Empty => "empty", Self::NoSil => "no_sil", Self::Unreadable => "unreadable", });
+
+cells! {
+    /// A row of `modules.csv`.
+    pub struct ModuleCells {
+        pub status: FileStatus,
+        /// After decompression, as is `hash`.
+        pub bytes: u64,
+        pub hash: Text<'static>,
+        /// A hash of the names of its functions, which two dumps of one module share.
+        pub symbols_hash: Text<'static>,
+        /// Functions that count in totals.
+        pub functions: u64,
+        pub unprocessed: u64,
+        pub instructions: i64,
+        pub copies: i64,
+    }
 }
 
 /// Whose function it is. Only `Own` and `Shared` ones count in totals.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     #[default]
     Own,
@@ -64,6 +66,8 @@ pub enum Origin {
     /// Made by a pass.
     Clone,
 }
+
+words!(Origin: Text { Self::Own => "own", Self::Shared => "shared", Self::External => "external", Self::Clone => "clone", });
 
 impl Origin {
     pub fn of(header: &Header<'_>) -> Self {
@@ -79,49 +83,52 @@ impl Origin {
     }
 }
 
-/// A row of `functions.csv`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct FunctionCells<'t> {
-    pub function: Text<'t>,
-    pub demangled: Text<'t>,
-    pub origin: Origin,
-    pub status: Text<'t>,
-    pub line: usize,
-    pub changed: bool,
-    /// Before the passes, as is `copies`.
-    pub instructions: i64,
-    pub copies: i64,
+cells! {
+    /// A row of `functions.csv`.
+    pub struct FunctionCells<'t> {
+        pub function: Text<'t>,
+        pub demangled: Text<'t>,
+        pub origin: Origin,
+        pub status: Text<'t>,
+        pub line: usize,
+        pub changed: bool,
+        /// Before the passes, as is `copies`.
+        pub instructions: i64,
+        pub copies: i64,
+    }
 }
 
-/// A row of `passes.csv`: one step of the pipeline on one function in which it had a candidate.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PassCells<'t> {
-    pub function: Text<'t>,
-    pub pass: Text<'t>,
-    /// The step's position in the pipeline, from 1.
-    pub step: usize,
-    pub candidates: u32,
-    pub applied: u32,
-    pub limited: u32,
-    pub bailouts: u32,
-    /// The pass's own counters, as `name=count` with spaces between.
-    pub counters: Text<'t>,
+cells! {
+    /// A row of `passes.csv`: one step of the pipeline on one function in which it had a candidate.
+    pub struct PassCells<'t> {
+        pub function: Text<'t>,
+        pub pass: Text<'t>,
+        /// The step's position in the pipeline, from 1.
+        pub step: usize,
+        pub candidates: u32,
+        pub applied: u32,
+        pub limited: u32,
+        pub bailouts: u32,
+        /// The pass's own counters, as `name=count` with spaces between.
+        pub counters: Text<'t>,
+    }
 }
 
-/// A row of `bailouts.csv`: one declined candidate.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BailoutCells<'t> {
-    pub function: Text<'t>,
-    pub pass: Text<'t>,
-    pub reason: Text<'t>,
-    pub missing_information: bool,
-    /// The instruction that blocked it, and its line in the dump.
-    pub opcode: Text<'t>,
-    pub line: usize,
-    /// Where that instruction comes from, if the dump has debug info.
-    pub source_file: Text<'t>,
-    pub source_line: Option<u32>,
-    pub source_column: Option<u32>,
+cells! {
+    /// A row of `bailouts.csv`: one declined candidate.
+    pub struct BailoutCells<'t> {
+        pub function: Text<'t>,
+        pub pass: Text<'t>,
+        pub reason: Text<'t>,
+        pub missing_information: bool,
+        /// The instruction that blocked it, and its line in the dump.
+        pub opcode: Text<'t>,
+        pub line: usize,
+        /// Where that instruction comes from, if the dump has debug info.
+        pub source_file: Text<'t>,
+        pub source_line: Option<u32>,
+        pub source_column: Option<u32>,
+    }
 }
 
 /// The four CSV files.
@@ -145,17 +152,18 @@ impl Sheet {
         }
     }
 
-    /// The line of column names, which a file has even if it has no row.
-    pub fn header(self) -> Vec<u8> {
-        let (mut writer, place, metrics) = (csv::Writer::from_writer(Vec::new()), Place::default(), Metrics::default());
-        let written = match self {
-            Self::Modules => writer.serialize((place, ModuleCells::default(), metrics)),
-            Self::Functions => writer.serialize((place, FunctionCells::default(), metrics)),
-            Self::Passes => writer.serialize((place, PassCells::default(), metrics)),
-            Self::Bailouts => writer.serialize((place, BailoutCells::default())),
+    pub fn columns(self) -> Vec<(&'static str, Kind)> {
+        let (own, metrics) = match self {
+            Self::Modules => (ModuleCells::COLUMNS, Metrics::COLUMNS),
+            Self::Functions => (FunctionCells::COLUMNS, Metrics::COLUMNS),
+            Self::Passes => (PassCells::COLUMNS, Metrics::COLUMNS),
+            Self::Bailouts => (BailoutCells::COLUMNS, &[][..]),
         };
-        let lines =
-            written.ok().and_then(|()| writer.into_inner().ok()).expect("rows are flat, and memory takes any write");
-        lines.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default().to_vec()
+        [Place::COLUMNS, own, metrics].concat()
+    }
+
+    /// The line of column names, which a file has even if it has no row.
+    pub fn header(self) -> String {
+        self.columns().iter().map(|&(name, _)| name).collect::<Vec<_>>().join(",") + "\n"
     }
 }

@@ -42,8 +42,8 @@ pub fn run(
         |input| job.report(input),
         |input, report| {
             let report = report?;
-            for (sheet, rows) in Sheet::ALL.into_iter().zip(&report.sheets) {
-                staging.sheet(sheet).write_all(rows).map_err(staging.failed())?;
+            for (sheet, parts) in Sheet::ALL.into_iter().zip(&report.sheets) {
+                parts.iter().try_for_each(|rows| staging.sheet(sheet).write_all(rows)).map_err(staging.failed())?;
             }
             if !summary.packages.contains_key(&input.package.name) {
                 summary.packages.entry(input.package.name.clone()).or_default().manifest = manifest(&input.package);

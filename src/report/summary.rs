@@ -151,6 +151,7 @@ impl Summary {
         add_all(&mut self.stages, part.stages);
         add_all(&mut self.packages, part.packages);
         self.unprocessed.extend(part.unprocessed);
+        self.warnings.extend(part.warnings);
     }
 
     /// The gravest status of any function, with a file that was not processed as a parse error.

@@ -3,15 +3,26 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 /// What makes a spreadsheet read a cell as a formula, and the quote that prevents it.
-const GUARDED_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
+const GUARDED_STARTS: &[u8] = b"=+-@\t\r'";
 
 /// Text that stays text in a spreadsheet. It is written with a `'` in front if it starts like
 /// a formula, as `== infix(_:_:)` does, and read back without. Never put it in JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text<'t>(pub Cow<'t, str>);
+
+impl Text<'_> {
+    pub(super) fn guarded(&self) -> Cow<'_, str> {
+        let is_guarded = self.bytes().next().is_some_and(|first| GUARDED_STARTS.contains(&first));
+        if is_guarded { format!("'{}", self.0).into() } else { Cow::Borrowed(self) }
+    }
+
+    pub(super) fn unguarded(cell: &str) -> &str {
+        cell.strip_prefix('\'').unwrap_or(cell)
+    }
+}
 
 impl<'t> From<&'t str> for Text<'t> {
     fn from(text: &'t str) -> Self {
@@ -41,20 +52,6 @@ impl fmt::Display for Text<'_> {
 
 impl Serialize for Text<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.starts_with(GUARDED_STARTS) {
-            serializer.serialize_str(&format!("'{}", self.0))
-        } else {
-            serializer.serialize_str(self)
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Text<'_> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut cell = String::deserialize(deserializer)?;
-        if cell.starts_with('\'') {
-            cell.remove(0);
-        }
-        Ok(cell.into())
+        serializer.serialize_str(&self.guarded())
     }
 }

@@ -75,7 +75,12 @@ fn links_and_results_inside_the_corpus_count_nothing_twice() {
 #[test]
 fn a_file_that_gives_no_function_is_named_with_the_cause() {
     let compressed = zstd::encode_all(clean_dump().as_bytes(), 1).unwrap();
-    let cases: [(&str, &[u8], &str); 6] = [
+    let stamped = clean_dump().replace('\n', "\n2025-01-01T00:00:00Z ").replacen("sil_stage", "Z sil_stage", 1);
+    let cases: [(&str, &[u8], &str); 10] = [
+        ("stamped.sil", stamped.as_bytes(), "time stamps"),
+        ("head.sil", b"sil_stage raw\n\nimport Buil", "cut short"),
+        ("misnamed.sil", &compressed, "add .zst"),
+        ("wide.sil", b"\xFF\xFEs\0i\0l\0", "UTF-16"),
         ("empty.sil", b"", "empty"),
         ("notes.sil", b"Build complete!\n", "no SIL function"),
         ("main.swift", b"print(1)\n", "Swift source"),
@@ -93,6 +98,30 @@ fn a_file_that_gives_no_function_is_named_with_the_cause() {
     assert!(sandbox.errors("run folder -o out", 2).contains("no .sil"));
     symlink("gone", sandbox.path("folder/dangling.sil")).unwrap();
     assert!(sandbox.errors("run folder -o out", 3).contains("dangling.sil"));
+}
+
+#[test]
+fn every_command_names_a_file_without_sil_and_goes_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write_boxes("dumps/A.sil", &[true]);
+    sandbox.write("dumps/notes.sil", "Build complete!\n");
+    for command in
+        ["verify dumps", "impact dumps", "explain dumps f0", "explain dumps --bailout box-to-stack/unknown-callee"]
+    {
+        let output = sandbox.silmill(command).code(3).get_output().clone();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "error: notes.sil: the file holds no SIL function\n");
+        assert!(!output.stdout.is_empty(), "{command}");
+    }
+}
+
+#[test]
+fn a_dump_that_is_cut_between_two_functions_gets_a_warning() {
+    let (sandbox, whole) = (Sandbox::new(), clean_dump());
+    let call = whole.find(" = function_ref @").unwrap();
+    sandbox.write("whole.sil", &whole);
+    sandbox.write("cut.sil", &whole[..call + whole[call..].find("'\n\n").unwrap() + 2]);
+    assert!(sandbox.output("run cut.sil -o out").contains("Warning: cut.sil looks cut short"));
+    assert!(!sandbox.output("run whole.sil -o out").contains("Warning"));
 }
 
 #[test]
@@ -152,6 +181,19 @@ fn input_past_a_limit_is_refused_by_name() {
     let sandbox = Sandbox::new();
     fs::File::create(sandbox.path("sparse.sil")).unwrap().set_len(3 << 30).unwrap();
     assert!(sandbox.errors("run sparse.sil -o out", 3).contains("limit of 2 GiB"));
+}
+
+#[test]
+fn a_file_that_decompresses_past_the_limit_is_refused_within_little_memory() {
+    let sandbox = Sandbox::new();
+    let frame = zstd::bulk::compress(&vec![b'\n'; 64 << 20], 1).unwrap();
+    sandbox.write("dumps/endless.sil.zst", frame.repeat(33));
+    sandbox.write_boxes("dumps/other/A.sil", &[false]);
+    let capped = "-c 'ulimit -d 1500000; exec \"$SILMILL\" run dumps -o out -j1'";
+    let output = sandbox.command("sh", capped).output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(3) && errors.contains("endless.sil.zst: it is larger than"), "{errors}");
+    assert_eq!(sandbox.json("out/summary.json")["statuses"]["ok"], 1);
 }
 
 #[test]

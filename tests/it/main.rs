@@ -12,6 +12,7 @@ mod destroy_hoisting;
 mod dump;
 mod export;
 mod generated;
+mod help;
 mod history;
 mod inputs;
 mod investigate;

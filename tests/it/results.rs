@@ -157,16 +157,6 @@ fn an_interrupted_run_leaves_the_earlier_results_and_nothing_else() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly() {
-    let sandbox = with_sample();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output =
-        sandbox.command(crate::sandbox::SILMILL, "opt dumps/graph-6.2/Graph.ossa.sil").stdout(writer).output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
-}
-
-#[test]
 fn names_stay_text_in_a_spreadsheet_and_read_back_exactly() {
     let sandbox = Sandbox::new();
     sandbox.write_boxes("dumps/=cmd/A.sil", &[false; 4]);

@@ -10,42 +10,40 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
-use serde_json::{Value, json};
 
 use super::Table;
+use crate::report::cells::Kind;
 use crate::report::results::open_sheet;
 use crate::report::rows::Sheet;
-use crate::report::{BailoutCells, FunctionCells, Metrics, ModuleCells, PassCells, Results, ResultsError, Text};
+use crate::report::{Results, ResultsError, Text};
 
 const ROWS_IN_A_GROUP: usize = 1 << 16;
 
 pub(super) fn encode(results: &Results, table: Table) -> io::Result<Vec<u8>> {
-    let (sheet, cells) = match table {
-        Table::Modules => (Sheet::Modules, json!(ModuleCells::default())),
-        Table::Functions => (Sheet::Functions, json!(FunctionCells::default())),
-        Table::Passes => (Sheet::Passes, json!(PassCells::default())),
-        Table::Bailouts => (Sheet::Bailouts, json!(BailoutCells::default())),
+    let sheet = match table {
+        Table::Modules => Sheet::Modules,
+        Table::Functions => Sheet::Functions,
+        Table::Passes => Sheet::Passes,
+        Table::Bailouts => Sheet::Bailouts,
     };
-    let mut reader = open_sheet(&results.path, sheet)?;
-    let encoded = encode_rows(&mut reader, &[cells, json!(Metrics::default())]);
+    let encoded = encode_rows(&mut open_sheet(&results.path, sheet)?, &sheet.columns());
     Ok(encoded.map_err(ResultsError::malformed(&results.path.join(sheet.file_name())))?)
 }
 
-/// `examples` are the row's own types as JSON objects, which tell each column's type.
-fn encode_rows(reader: &mut csv::Reader<std::fs::File>, examples: &[Value]) -> Result<Vec<u8>> {
+fn encode_rows(reader: &mut csv::Reader<std::fs::File>, known: &[(&str, Kind)]) -> Result<Vec<u8>> {
+    let kind_of = |name| known.iter().find(|&&(known, _)| known == name).map_or(Kind::Text, |&(_, kind)| kind);
     let names = reader.headers().map_err(io::Error::from)?;
-    let columns = names.iter().map(|name| column(name, examples.iter().find_map(|example| example.get(name))));
-    let columns: Vec<_> = columns.collect::<Result<_>>()?;
+    let columns: Vec<_> = names.iter().map(|name| column(name, kind_of(name))).collect::<Result<_>>()?;
     let schema = Type::group_type_builder("schema").with_fields(columns.clone()).build()?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
-    let mut rows = reader.deserialize::<Vec<Text<'static>>>().peekable();
+    let mut rows = reader.records().peekable();
     while rows.peek().is_some() {
         let group: Vec<_> = rows.by_ref().take(ROWS_IN_A_GROUP).collect::<Result<_, _>>().map_err(io::Error::from)?;
         let mut group_writer = writer.next_row_group()?;
         for (position, column) in columns.iter().enumerate() {
             let Some(out) = group_writer.next_column()? else { break };
-            let cells = group.iter().map(|row| &*row[position]);
+            let cells = group.iter().map(|row| Text::unguarded(&row[position]));
             match column.get_physical_type() {
                 Physical::BOOLEAN => write_column::<BoolType>(out, cells.map(parsed))?,
                 Physical::INT64 => write_column::<Int64Type>(out, cells.map(parsed))?,
@@ -57,12 +55,13 @@ fn encode_rows(reader: &mut csv::Reader<std::fs::File>, examples: &[Value]) -> R
     writer.into_inner()
 }
 
-fn column(name: &str, example: Option<&Value>) -> Result<Arc<Type>> {
-    let builder = match example {
-        Some(Value::Bool(_)) => Type::primitive_type_builder(name, Physical::BOOLEAN),
-        // Only numbers are optional.
-        Some(Value::Number(_) | Value::Null) => Type::primitive_type_builder(name, Physical::INT64),
-        _ => Type::primitive_type_builder(name, Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String)),
+fn column(name: &str, kind: Kind) -> Result<Arc<Type>> {
+    let builder = match kind {
+        Kind::Flag => Type::primitive_type_builder(name, Physical::BOOLEAN),
+        Kind::Integer => Type::primitive_type_builder(name, Physical::INT64),
+        Kind::Text => {
+            Type::primitive_type_builder(name, Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String))
+        }
     };
     builder.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
 }

@@ -1,10 +1,16 @@
 #!/usr/bin/env python3
 """Times silmill through its command line, beside the `sil-opt` on PATH, and prints Markdown.
 
-    scripts/benchmark.py SILMILL FOLDER [race] [startup] [corpus]
+    scripts/benchmark.py SILMILL FOLDER [race] [startup] [commands] [corpus] [growth]
 
 FOLDER keeps the inputs between runs: the toolchain's own standard library, as `.sib` for `sil-opt`
-and as the `.sil` that `sil-opt` prints from it. With no section named, all three run.
+and as the `.sil` that `sil-opt` prints from it. With no section named, all run.
+
+    race      `opt` and `run` against `sil-opt`; once FOLDER is filled, only this needs Swift
+    startup   every command on a tiny file
+    commands  every command on the standard library, compressed input, and a busy year's dashboard
+    corpus    many small files, and 5 GB of large ones
+    growth    what ten times the input costs each pass; it builds benches/scaling
 """
 
 import json
@@ -12,10 +18,12 @@ import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +34,8 @@ PEER_PASSES = {
     " -semantic-arc-opts",
 }
 OUR_PASSES = {"raw": "box-to-stack", "ossa": "destroy-hoisting,temp-rvalue,copy-propagation,semantic-arc"}
-SAMPLE = Path(__file__).resolve().parent.parent / "datasets/sample/graph-6.2/Graph.ossa.sil"
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLE = ROOT / "datasets/sample/graph-6.2/Graph.ossa.sil"
 CORPUS_BYTES = 5_000_000_000
 TINY_FILES = 2000
 
@@ -44,14 +53,15 @@ def cost(*command: str | Path, repeats: int = 9) -> Cost:
     """The wall time and peak memory of the fastest of several runs."""
     costs = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        costs.append(
-            Cost(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-        )
-        if status:
-            sys.exit(f"failed: {shlex.join(map(str, command))}")
+        with tempfile.TemporaryFile("w+") as errors:
+            start = time.perf_counter()
+            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - start
+            errors.seek(0)
+            if status:
+                sys.exit(f"{errors.read()}failed: {shlex.join(map(str, command))}")
+        costs.append(Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)))
     return min(costs)
 
 
@@ -73,61 +83,118 @@ def inputs(folder: Path, stage: str) -> tuple[Path, Path]:
     return sib, sil
 
 
+def thread_cells(*command: str | Path, repeats: int) -> str:
+    one, two = (cost(*command, "-j", threads, repeats=repeats) for threads in "12")
+    return f"{one} | {two} | {one.seconds / two.seconds:.2f}x"
+
+
 def race(silmill: str, folder: Path, scratch: Path) -> None:
-    print("| Command | `sil-opt` | One thread | Ratio | Two threads | Ratio |\n|---|--:|--:|--:|--:|--:|")
+    print("| Command | `sil-opt` | One thread | Ratio | Two threads | Ratio | Speed-up |\n|---" + "|--:" * 6 + "|")
     for stage, passes in OUR_PASSES.items():
         sib, sil = inputs(folder, stage)
         peer = cost("sil-opt", sib, "-module-name", "Swift", *PEER_PASSES[stage].split(), "-o", os.devnull, repeats=2)
         commands = {f"`opt`, {stage}": ["opt", str(sil), "-c", "swift-6.2", "--passes", passes, "-o", os.devnull]}
         if stage == "ossa":
-            run = ["run", str(sil), "-o", str(scratch / "results")]
-            commands["`run`, ossa"] = run
-            commands["`run -c aggressive`, ossa"] = [*run, "-c", "aggressive"]
-            commands["`run`, ossa, cached"] = [*run, "--cache", str(scratch / "cache")]
+            commands["`run`, ossa"] = ["run", str(sil), "-o", str(scratch / "results")]
         for name, command in commands.items():
-            ours = [cost(silmill, *command, "-j", threads) for threads in "12"]
-            print(
-                f"| {name} | {peer} | "
-                + " | ".join(f"{one} | {peer.seconds / one.seconds:.0f}x" for one in ours)
-                + " |"
-            )
+            one, two = (cost(silmill, *command, "-j", threads) for threads in "12")
+            cells = " | ".join(f"{ours} | {peer.seconds / ours.seconds:.0f}x" for ours in (one, two))
+            print(f"| {name} | {peer} | {cells} | {one.seconds / two.seconds:.2f}x |")
+
+
+def commands_on(silmill: str, file: Path, scratch: Path) -> dict[str, list[str | Path]]:
+    """Each command that needs no toolchain, on `file` or on what `run` makes of it."""
+    old, new, shard, bad = (scratch / name for name in ("old", "new", "shard", "bad.toml"))
+    history = ["--history", str(scratch / f"{file.name}.sqlite")]
+    bad.write_text('passes.ossa = ["box-to-stack", "destroy-hoisting", "mem2reg", "copy-propagation"]')
+    for output, flags in ((old, []), (new, ["-c", "aggressive"]), (shard, ["--shard", "1/1"])):
+        cost(silmill, "run", file, "-o", output, *flags, repeats=1)
+    cost(silmill, "record", old, *history, repeats=1)
+    run: list[str | Path] = ["run", file, "-o", scratch / "results"]
+    return {
+        "opt": ["opt", file],
+        "run": run,
+        "run -c aggressive": [*run, "-c", "aggressive"],
+        "run -c full": [*run, "-c", "full"],
+        "run --emit-sil": [*run, "--emit-sil"],
+        "run --html": [*run, "--html"],
+        "run --cache, warm": [*run, "--cache", scratch / "cache"],
+        "verify": ["verify", file],
+        "impact": ["impact", file],
+        "explain FUNCTION": ["explain", file, "advance"],
+        "explain --bailout": ["explain", file, "--bailout", "temp-rvalue/source-modified"],
+        "reduce --bailout": ["reduce", file, "--bailout", "temp-rvalue/source-modified"],
+        "bisect": ["bisect", file, "--good", "default", "--bad", bad],
+        "diff, dumps": ["diff", file, file],
+        "diff, results": ["diff", old, new],
+        "merge": ["merge", shard, "-o", scratch / "merged"],
+        "record, unchanged": ["record", old, *history],
+        "dashboard": ["dashboard", *history, "-o", "-"],
+        "export -f parquet": ["export", old, "-f", "parquet", "--table", "bailouts"],
+        "export -f remarks": ["export", old, "-f", "remarks"],
+    }
 
 
 def startup(silmill: str, _: Path, scratch: Path) -> None:
     print(f"| Command on a {SAMPLE.stat().st_size // 1000} kB file | Start to exit |\n|---|--:|")
-    for command in (["opt"], ["verify"], ["run", "-o", str(scratch / "results")], ["impact"]):
-        print(f"| `{command[0]}` | {cost(silmill, *command, SAMPLE, repeats=50).seconds * 1000:.1f} ms |")
+    for name, command in commands_on(silmill, SAMPLE, scratch).items():
+        print(f"| `{name}` | {cost(silmill, *command, repeats=30).seconds * 1000:.1f} ms |")
+
+
+def commands(silmill: str, folder: Path, scratch: Path) -> None:
+    _, sil = inputs(folder, "ossa")
+    print("| Command on the ossa module | One thread | Two threads | Speed-up |\n|---|--:|--:|--:|")
+    timed = commands_on(silmill, sil, scratch)
+    for compressor, extension in (("zstd", "zst"), ("gzip", "gz")):
+        packed = scratch / f"{sil.name}.{extension}"
+        with packed.open("wb") as out:
+            subprocess.run([compressor, "-c", sil], stdout=out, check=True)
+        timed[f"run, .{extension}"] = ["run", packed, "-o", scratch / "results"]
+    year = scratch / "year.sqlite"
+    cost(silmill, "record", scratch / "old", "--history", year, repeats=1)
+    with closing(sqlite3.connect(year)) as history:
+        history.executescript((ROOT / "tests/it/busy_year.sql").read_text())
+    timed["dashboard, a busy year"] = ["dashboard", "--history", year, "-o", "-"]
+    for name, command in timed.items():
+        print(f"| `{name}` | {thread_cells(silmill, *command, repeats=2)} |")
 
 
 def corpus(silmill: str, folder: Path, scratch: Path) -> None:
     _, large = inputs(folder, "ossa")
-    print("| `run` on | One thread | Two threads |\n|---|--:|--:|")
-    for name, file, count, threads in (
-        (f"{TINY_FILES:,} small files", SAMPLE, TINY_FILES, "12"),
-        ("5 GB, in copies of the ossa module", large, -(-CORPUS_BYTES // large.stat().st_size), "2"),
+    small = Path(shutil.copy(SAMPLE, folder))
+    print("| `run` on | One thread | Two threads | Speed-up |\n|---|--:|--:|--:|")
+    for name, file, count, in_package in (
+        (f"{TINY_FILES:,} small files, each a package", small, TINY_FILES, 1),
+        (f"{TINY_FILES:,} small files, in one package", small, TINY_FILES, TINY_FILES),
+        ("8 copies of the ossa module", large, 8, 1),
+        ("5 GB, in copies of the ossa module", large, -(-CORPUS_BYTES // large.stat().st_size), 1),
     ):
-        root = Path(tempfile.mkdtemp(dir=folder))
-        for number in range(count):
-            (root / str(number)).mkdir()
-            # Hard links, since silmill counts a file that symbolic links lead to only once.
-            (os.link if file == large else shutil.copy)(file, root / str(number) / file.name)
-        costs = {
-            n: cost(silmill, "run", root, "-o", scratch / "results", "-j", n, repeats=len(threads)) for n in threads
-        }
-        print(f"| {name} | {costs.get('1', '')} | {costs['2']} |")
-        shutil.rmtree(root)
+        with tempfile.TemporaryDirectory(dir=folder) as root:
+            for number in range(count):
+                package = Path(root) / str(number // in_package)
+                package.mkdir(exist_ok=True)
+                # Hard links, since silmill counts a file that symbolic links lead to only once.
+                os.link(file, package / f"{number}{file.name}")
+            run = (silmill, "run", root, "-o", scratch / "results")
+            is_huge = count * file.stat().st_size >= CORPUS_BYTES
+            cells = f"| {cost(*run, '-j2', repeats=1)} |" if is_huge else thread_cells(*run, repeats=3)
+            print(f"| {name} | {cells} |")
+
+
+def growth(*_: object) -> None:
+    subprocess.run(["cargo", "bench", "--quiet", "--bench", "scaling"], cwd=ROOT, check=True)
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (race, startup, corpus)}
+    sections = {section.__name__: section for section in (race, startup, commands, corpus, growth)}
     if len(sys.argv) < 3 or not set(sys.argv[3:]) <= sections.keys():
         sys.exit(__doc__)
     folder = Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[3:] or sections:
+    for name in sys.argv[3:] or sections:
+        with tempfile.TemporaryDirectory() as scratch:
             sections[name](sys.argv[1], folder, Path(scratch))
-            print(flush=True)
+        print(flush=True)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use cranelift_entity::EntityRef;
-
-use super::{Attrs, Block, Editor, Function, Inst, Opcode, ResultCount, Value};
+use super::scan::{Name, scan};
+use super::{Attrs, Block, Editor, Function, Inst, Opcode, ResultCount, SuccessorData, Value};
 use crate::types::Ty;
 
 /// A place between instructions.
@@ -115,18 +114,17 @@ impl<'f, 'a> Builder<'f, 'a> {
             self.origin.map_or(("", 0), |origin| (self.debug_suffix(origin), self.source_offset(origin)));
         let text: &'a str = self.types.arena().alloc_str(&format!("{text}{suffix}"));
         let storage = &mut self.editor.f.storage;
-        if let Err(error) = storage.scanned.scan(text, !text.contains('`')) {
-            panic!("{} in the new instruction `{text}`", error.message);
-        }
-        let inst = storage.add_scanned(text, source_offset as u32);
-        let number = |placeholder: &str| placeholder.trim_start_matches(['%', 'b']).parse().expect("not a placeholder");
-        for operand in storage.insts[inst].operands.range().map(EntityRef::new) {
-            storage.bind(operand, Value::new(number(&text[storage.uses[operand].hole.range()])));
-            storage.uses[operand].is_edited = true;
-        }
-        for successor in &mut storage.successors[storage.insts[inst].successors.range()] {
-            successor.block = Block::new(number(&text[successor.hole.range()]));
-        }
+        let draft = storage.draft();
+        let read = scan(text, !text.contains('`'), |name| {
+            storage.add_operand(name.hole, Some(Value::from_u32(name.number)), true);
+        })
+        .and_then(|scanned| {
+            let add =
+                |Name { hole, number }| storage.successors.push(SuccessorData { block: Block::from_u32(number), hole });
+            scanned.successors(text, add).map(|()| scanned)
+        });
+        let scanned = read.unwrap_or_else(|error| panic!("{} in the new instruction `{text}`", error.message));
+        let inst = storage.add_inst(draft, text, scanned, source_offset as u32, None);
         for _ in 0..count.unwrap_or(usize::from(storage.insts[inst].opcode.info().results == ResultCount::One)) {
             storage.add_result(inst, "");
         }

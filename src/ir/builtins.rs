@@ -1,6 +1,7 @@
 //! What `builtin` instructions do, by name.
 
 use super::{Function, Inst, OperandOwnership};
+use crate::types::lex;
 
 /// How far a builtin's effects reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +16,8 @@ pub enum BuiltinEffect {
 
 /// A builtin's name without the types that it is overloaded for: `cmp` for `cmp_eq_Int64`.
 fn family(name: &str) -> &str {
-    let mut parts = name.split('_');
-    match parts.next() {
-        Some("int" | "generic") => parts.next(),
-        first => first,
-    }
-    .unwrap_or(name)
+    let name = name.strip_prefix("int_").or_else(|| name.strip_prefix("generic_")).unwrap_or(name);
+    lex::split_at_byte(name, b'_').map_or(name, |(family, _)| family)
 }
 
 impl Function<'_> {

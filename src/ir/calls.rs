@@ -26,19 +26,23 @@ impl<'a> Function<'a> {
     /// `inst` as a call, if it is one and its callee's type is a function type.
     #[inline]
     pub fn call(&self, inst: Inst) -> Option<Call<'a>> {
-        let signature = self.types.signature(self.callee_type(inst)?)?;
-        Some(Call { inst, signature, argument_count: self.operand_uses(inst).len() - 1 })
+        let data = &self.storage.insts[inst];
+        let signature = data.callee_signature.get().or_else(|| self.read_callee_signature(inst))?;
+        Some(Call { inst, signature, argument_count: data.operands.len as usize - 1 })
+    }
+
+    fn read_callee_signature(&self, inst: Inst) -> Option<&'a Signature<'a>> {
+        let signature = self.types.signature(self.callee_type(inst)?);
+        self.storage.insts[inst].callee_signature.set(signature);
+        signature
     }
 
     /// The type that a call states for its callee.
     pub fn callee_type(&self, inst: Inst) -> Option<Ty> {
         let data = &self.storage.insts[inst];
-        if data.callee_type.get().is_none() && data.opcode.is_apply() {
-            let text = self.body_text(inst).get(data.callee_type_at as usize + 1..)?;
-            let end = if data.opcode == Opcode::TryApply { lex::type_end(text) } else { text.len() };
-            data.callee_type.set(Some(self.types.function_type(&text[..end], "@callee_guaranteed")));
-        }
-        data.callee_type.get()
+        let text = data.opcode.is_apply().then(|| self.body_text(inst).get(data.callee_type_at as usize + 1..))??;
+        let end = if data.opcode == Opcode::TryApply { lex::type_end(text) } else { text.len() };
+        Some(self.types.function_type(&text[..end], "@callee_guaranteed"))
     }
 
     /// The operands of a call after the callee.
@@ -50,7 +54,7 @@ impl<'a> Function<'a> {
     pub fn parameter_of(&self, operand: Use) -> Option<&'a Parameter<'a>> {
         let (user, index) = (self.user(operand), self.operand_index(operand));
         match self.opcode(user) {
-            Opcode::Yield => self.signature.yields.get(index),
+            Opcode::Yield => self.signature().yields.get(index),
             _ => self.call(user)?.parameter(index.checked_sub(1)?),
         }
     }
@@ -58,7 +62,7 @@ impl<'a> Function<'a> {
     /// What an argument of the entry block is passed as.
     pub fn own_parameter(&self, argument: Value) -> Option<&'a Parameter<'a>> {
         let count = self.arguments(self.entry()).len();
-        self.is_function_argument(argument).then(|| self.signature.argument(self.def_index(argument), count))?
+        self.is_function_argument(argument).then(|| self.signature().argument(self.def_index(argument), count))?
     }
 
     /// The name of the function that a call's callee is a `function_ref` of.

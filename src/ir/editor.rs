@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::ownership::Kind;
 use super::scan::{self, Hole};
 use super::storage::Inferred;
 use super::{Attrs, Block, Builder, Def, Flags, Function, Header, Inst, Opcode, Ownership, Point, Use, Value};
@@ -49,6 +50,7 @@ impl<'f, 'a> Editor<'f, 'a> {
             self.f.storage.unbind(operand);
         }
         self.f.storage.unlink(inst);
+        self.f.storage.erased_count += 1;
         self.changed(inst, block);
     }
 
@@ -136,7 +138,8 @@ impl<'f, 'a> Editor<'f, 'a> {
         let mut pending: SmallVec<[Value; 8]> = values.collect();
         while let Some(value) = pending.pop() {
             if self.storage.values[value].kind.take().is_some() {
-                pending.extend(self.users(value).flat_map(|user| self.results(user)));
+                let may_follow = |&user: &Inst| Kind::fixed_by(self.opcode(user)).is_none();
+                pending.extend(self.users(value).filter(may_follow).flat_map(|user| self.results(user)));
             }
         }
     }
@@ -169,12 +172,8 @@ impl<'f, 'a> Editor<'f, 'a> {
         };
         data.operands.range().for_each(|operand| shift(&mut storage.uses[Use::new(operand)].hole));
         storage.successors[data.successors.range()].iter_mut().for_each(|successor| shift(&mut successor.hole));
-        storage.scanned.scan(data.text, false).expect("an edit left an instruction that cannot be read");
-        let opcode = storage.scanned.opcode;
-        (data.opcode, data.attrs, data.callee_type_at, data.is_edited) =
-            (opcode, storage.scanned.attrs, storage.scanned.callee_type_at, true);
-        data.callee_type.set(None);
-        storage.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+        let scanned = scan::scan(data.text, false, |_| {}).expect("an edit left an instruction that cannot be read");
+        storage.rescanned(inst, scanned);
         self.f.revision += 1;
         self.forget_ownership(self.results(inst));
     }
@@ -249,6 +248,7 @@ impl<'f, 'a> Editor<'f, 'a> {
     /// Adds an empty block after `previous` in the layout.
     pub fn add_block(&mut self, previous: Block) -> Block {
         self.forget_graph();
+        self.f.storage.has_new_blocks = true;
         self.f.storage.add_block("", Some(previous))
     }
 
@@ -335,6 +335,7 @@ impl<'f, 'a> Editor<'f, 'a> {
     pub fn remove_argument(&mut self, argument: Value) {
         let (block, index) = (self.def_block(argument), self.def_index(argument));
         self.f.storage.blocks[block].arguments.remove(index);
+        self.f.storage.values[argument].is_removed = true;
         self.f.revision += 1;
     }
 
@@ -377,10 +378,8 @@ impl<'f, 'a> Editor<'f, 'a> {
         let keep = |text| &*self.f.types.arena().alloc_str(text);
         let header =
             Header { qualifiers: keep(header.qualifiers.trim_ascii()), name: keep(header.name), ty: keep(header.ty) };
-        self.f.signature = self
-            .types
-            .signature(self.types.function_type(header.ty, "@convention(thin)"))
-            .expect("a function needs a function type");
+        self.f.signature.take();
+        self.f.storage.uses.values().for_each(|operand| operand.memory_use.set(None));
         if header.ty != self.header.ty {
             self.f.effects.clear();
         }

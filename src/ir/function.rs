@@ -5,14 +5,14 @@ use std::cell::{Cell, OnceCell};
 use cranelift_entity::EntityRef;
 
 use super::{Attrs, Block, Cfg, Def, Dominators, Flags, Form, Header, Inst, Opcode, Stage, Storage, Use, Value};
-use crate::types::{Generics, Signature, TypeScope, Types};
+use crate::types::{Generics, Signature, TypeScope, Types, lex};
 
 /// One function with a body. Change it through an [`super::Editor`].
 pub struct Function<'a> {
     pub(crate) storage: Storage<'a>,
     pub(super) types: &'a Types<'a>,
     pub(super) header: Header<'a>,
-    pub(super) signature: &'a Signature<'a>,
+    pub(super) signature: OnceCell<&'a Signature<'a>>,
     /// The `[%0: …]` and `[global: …]` lines before the first block.
     pub(crate) effects: Vec<&'a str>,
     /// The text between its braces, as it was read.
@@ -31,18 +31,12 @@ pub struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub(crate) fn new(
-        storage: Storage<'a>,
-        types: &'a Types<'a>,
-        header: Header<'a>,
-        signature: &'a Signature<'a>,
-        form: Form,
-    ) -> Self {
+    pub(crate) fn new(storage: Storage<'a>, types: &'a Types<'a>, header: Header<'a>, form: Form) -> Self {
         Self {
             storage,
             types,
             header,
-            signature,
+            signature: OnceCell::new(),
             effects: Vec::new(),
             body: "",
             form,
@@ -65,8 +59,9 @@ impl<'a> Function<'a> {
         self.header.name
     }
 
+    #[inline]
     pub fn signature(&self) -> &'a Signature<'a> {
-        self.signature
+        self.signature.get_or_init(|| self.types.declared_signature(self.header.ty).expect("it has a function type"))
     }
 
     pub fn types(&self) -> &'a Types<'a> {
@@ -79,7 +74,7 @@ impl<'a> Function<'a> {
         self.type_scope.get_or_init(|| {
             TypeScope::new(
                 self.types,
-                Generics { clauses: self.signature.generic_clauses, names: self.signature.generic_parameters },
+                Generics { clauses: self.signature().generic_clauses, names: self.signature().generic_parameters },
                 self.header.is_serialized(),
                 self.body,
             )
@@ -214,20 +209,43 @@ impl<'a> Function<'a> {
         self.storage.insts.iter().filter(|(_, data)| data.block.is_some()).map(|(inst, _)| inst)
     }
 
-    /// A snapshot of the instructions with any of `opcodes`, in layout order.
-    pub fn find_all(&self, opcodes: &[Opcode]) -> Vec<Inst> {
-        if !opcodes.iter().any(|&opcode| self.may_contain(opcode)) {
-            return Vec::new();
+    /// Calls `visit` on the instructions with `opcode`, in order of creation.
+    #[inline]
+    pub fn for_each_with(&self, opcode: Opcode, mut visit: impl FnMut(Inst)) {
+        if self.may_contain(opcode) {
+            lex::for_each_position(&self.storage.live_opcodes, opcode as u8, |index| visit(Inst::new(index)));
         }
-        let mut is_wanted = [false; 256];
-        opcodes.iter().for_each(|&opcode| is_wanted[opcode as usize] = true);
-        let is_wanted = |&inst: &Inst| is_wanted[self.opcode(inst) as usize];
+    }
+
+    /// How many instructions it has now.
+    pub fn inst_count(&self) -> usize {
+        self.storage.insts.len() - self.storage.erased_count
+    }
+
+    /// A snapshot of the instructions with any of the distinct `opcodes`, in layout order.
+    pub fn find_all(&self, opcodes: &[Opcode]) -> Vec<Inst> {
+        let mut found = Vec::new();
+        opcodes.iter().for_each(|&opcode| self.for_each_with(opcode, |inst| found.push(inst)));
+        if found.len() < 2 {
+            return found;
+        }
         // As parsed, the order of creation is that of the layout.
         if self.revision == 0 {
-            self.storage.insts.keys().filter(is_wanted).collect()
+            found.sort();
+        } else if self.storage.has_new_blocks {
+            let positions = self.layout_positions();
+            found.sort_by_key(|&inst| (positions[self.block_of(inst).index()], self.order(inst)));
         } else {
-            self.all_insts().filter(is_wanted).collect()
+            found.sort_by_key(|&inst| (self.block_of(inst), self.order(inst)));
         }
+        found
+    }
+
+    /// For the index of each block, its place in the layout.
+    pub(crate) fn layout_positions(&self) -> Vec<usize> {
+        let mut positions = vec![0; self.block_capacity()];
+        self.blocks().enumerate().for_each(|(position, block)| positions[block.index()] = position);
+        positions
     }
 
     #[inline]
@@ -252,6 +270,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether `inst` ends its block. An unknown instruction does if it stands last.
+    #[inline]
     pub fn is_terminator(&self, inst: Inst) -> bool {
         self.opcode(inst).has(Flags::TERMINATOR) || (self.opcode(inst) == Opcode::Unknown && self.next(inst).is_none())
     }
@@ -296,7 +315,7 @@ impl<'a> Function<'a> {
 
     #[inline]
     pub fn operands(&self, inst: Inst) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
-        self.operand_uses(inst).map(|operand| self.used_value(operand))
+        self.storage.uses.values().as_slice()[self.storage.insts[inst].operands.range()].iter().map(|data| data.value)
     }
 
     #[inline]
@@ -459,7 +478,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether `inst` allocates on the stack, and so must be deallocated in last-in, first-out order.
-    #[inline]
+    #[inline(always)]
     pub fn allocates_stack(&self, inst: Inst) -> bool {
         match self.opcode(inst) {
             Opcode::AllocStack | Opcode::AllocPack | Opcode::AllocPackMetadata | Opcode::AllocVector => true,
@@ -468,17 +487,17 @@ impl<'a> Function<'a> {
             Opcode::BeginApply => {
                 self.call(inst).is_some_and(|call| self.results(inst).len() == call.signature.yields.len() + 2)
             }
-            Opcode::Builtin => matches!(self.builtin_name(inst), "stackAlloc" | "unprotectedStackAlloc"),
+            Opcode::Builtin => self.is_builtin(inst, "stackAlloc") || self.is_builtin(inst, "unprotectedStackAlloc"),
             _ => false,
         }
     }
 
     /// Whether `inst` frees the stack allocation that is its operand.
-    #[inline]
+    #[inline(always)]
     pub fn deallocates_stack(&self, inst: Inst) -> bool {
         match self.opcode(inst) {
             Opcode::DeallocStack | Opcode::DeallocPack | Opcode::DeallocPackMetadata | Opcode::DeallocStackRef => true,
-            Opcode::Builtin => self.builtin_name(inst) == "stackDealloc",
+            Opcode::Builtin => self.is_builtin(inst, "stackDealloc"),
             _ => false,
         }
     }

@@ -58,7 +58,18 @@ pub enum CastConsumption {
 impl Function<'_> {
     /// What the user of `operand`, an address, does to the memory there. For `load_borrow`,
     /// `begin_apply` and `partial_apply [on_stack]` that lasts until their scope ends.
+    #[inline]
     pub fn memory_use(&self, operand: Use) -> MemoryUse {
+        let cached = &self.storage.uses[operand].memory_use;
+        cached.get().unwrap_or_else(|| {
+            let effect = self.compute_memory_use(operand);
+            cached.set(Some(effect));
+            effect
+        })
+    }
+
+    #[inline(never)]
+    fn compute_memory_use(&self, operand: Use) -> MemoryUse {
         let (user, index) = (self.user(operand), self.operand_index(operand));
         let opcode = self.opcode(user);
         match opcode.info().role(index) {

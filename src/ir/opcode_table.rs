@@ -15,7 +15,7 @@ macro_rules! opcodes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opcode { $(#[doc = concat!("`", $name, "`")] $opcode),* }
 
-        static TABLE: &[OpcodeInfo] = &[$({
+        static TABLE: [OpcodeInfo; Opcode::ALL.len()] = [$({
             let (results, result_type, result_ownership) = opcodes!(@results $results);
             OpcodeInfo {
                 name: $name,
@@ -30,22 +30,17 @@ macro_rules! opcodes {
 
         impl Opcode {
             pub const ALL: &'static [Self] = &[$(Self::$opcode),*];
-
-            /// The opcode spelled `name`, or [`Self::Unknown`].
-            pub fn named(name: &str) -> Self {
-                match name { $($name => Self::$opcode,)* _ => Self::Unknown }
-            }
         }
     };
 }
 
 impl Opcode {
     #[inline]
-    pub fn info(self) -> &'static OpcodeInfo {
+    pub const fn info(self) -> &'static OpcodeInfo {
         &TABLE[self as usize]
     }
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         self.info().name
     }
 

@@ -96,6 +96,19 @@ impl Kind {
     const fn of(ownership: Ownership) -> Self {
         Self { ownership, is_address: false, is_certain: true }
     }
+
+    /// The kind of the results of `opcode`, if nothing else bears on it.
+    #[inline(always)]
+    pub(super) fn fixed_by(opcode: Opcode) -> Option<Self> {
+        match opcode.info().result_ownership {
+            OwnershipRule::Address => Some(Self::ADDRESS),
+            OwnershipRule::None => Some(Self::NONE),
+            OwnershipRule::Owned => Some(Self::of(Ownership::Owned)),
+            OwnershipRule::Guaranteed => Some(Self::of(Ownership::Guaranteed)),
+            OwnershipRule::Unowned => Some(Self::of(Ownership::Unowned)),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Function<'a> {
@@ -121,29 +134,31 @@ impl<'a> Function<'a> {
         self.kind(value).is_address
     }
 
+    /// Whether `value` is surely an object with no ownership.
+    #[inline]
+    pub fn is_plain_object(&self, value: Value) -> bool {
+        self.kind(value) == Kind::NONE
+    }
+
     #[inline]
     fn kind(&self, value: Value) -> Kind {
         self.storage.values[value].kind.get().unwrap_or_else(|| self.compute_kind(value))
     }
 
+    #[inline(never)]
     fn compute_kind(&self, value: Value) -> Kind {
         let cached = &self.storage.values[value].kind;
         // Unreachable or invalid code can define a value by itself.
         cached.set(Some(Kind::UNKNOWN));
         let kind = match self.def(value) {
             Def::Result(inst) => with_stack(|| self.result_kind(inst, value)),
-            _ if lex::split_at_byte(self.storage.values[value].annotation, b'$')
-                .is_some_and(|(_, ty)| ty.starts_with('*')) =>
-            {
-                Kind::ADDRESS
-            }
-            Def::Argument(_) => Kind::of(
-                self.argument_attributes(value)
-                    .split_ascii_whitespace()
-                    .find_map(Ownership::named)
-                    .unwrap_or(Ownership::None),
-            ),
-            Def::Undef => Kind::NONE,
+            _ => match lex::split_at_byte(self.storage.values[value].annotation, b'$') {
+                Some((_, ty)) if ty.starts_with('*') => Kind::ADDRESS,
+                Some(("", _)) | None => Kind::NONE,
+                Some((attributes, _)) => {
+                    attributes.split_ascii_whitespace().find_map(Ownership::named).map_or(Kind::NONE, Kind::of)
+                }
+            },
         };
         cached.set(Some(kind));
         kind
@@ -151,13 +166,13 @@ impl<'a> Function<'a> {
 
     fn result_kind(&self, inst: Inst, value: Value) -> Kind {
         let info = self.opcode(inst).info();
+        if let Some(kind) = Kind::fixed_by(self.opcode(inst)) {
+            return kind;
+        }
         match info.result_ownership {
-            OwnershipRule::Address => Kind::ADDRESS,
-            OwnershipRule::None => Kind::NONE,
-            OwnershipRule::Owned => Kind::of(Ownership::Owned),
-            OwnershipRule::Guaranteed => Kind::of(Ownership::Guaranteed),
-            OwnershipRule::Unowned => Kind::of(Ownership::Unowned),
-            _ if info.result_type == TypeRule::Operand(0) && self.is_address(self.operand(inst, 0)) => Kind::ADDRESS,
+            _ if matches!(info.result_type, TypeRule::Operand(0)) && self.is_address(self.operand(inst, 0)) => {
+                Kind::ADDRESS
+            }
             OwnershipRule::Computed => self.computed_kind(inst, value),
             _ if !self.has_ownership => Kind::NONE,
             OwnershipRule::OwnedUnlessTrivial => self.unless_trivial(value, Ownership::Owned),
@@ -167,7 +182,7 @@ impl<'a> Function<'a> {
                 Kind::NONE if !self.is_managed_by_a_use(value) => Kind::NONE,
                 _ => self.unless_trivial(value, Ownership::Guaranteed),
             },
-            OwnershipRule::Forwarded => self.forwarded_kind(inst, value),
+            _ => self.forwarded_kind(inst, value),
         }
     }
 
@@ -218,7 +233,8 @@ impl<'a> Function<'a> {
     /// The ownership after `forwarding:`, which Swift prints where it differs from the operand's.
     pub fn stated_forwarding(&self, inst: Inst) -> Option<Ownership> {
         let text = self.body_text(inst);
-        let (before, attribute) = (text.ends_with("ed") || text.ends_with("none")).then(|| text.rsplit_once(' '))??;
+        let (before, attribute) =
+            (text.ends_with("ed") || text.ends_with("none")).then(|| lex::split_at_last_byte(text, b' '))??;
         before.ends_with("forwarding:").then(|| Ownership::named(attribute))?
     }
 
@@ -383,7 +399,8 @@ impl<'a> Function<'a> {
                 None => OperandOwnership::PointerEscape,
             },
             Opcode::Return => {
-                let mut results = self.signature.direct_results(self.has_opaque_values).map(|result| result.convention);
+                let mut results =
+                    self.signature().direct_results(self.has_opaque_values).map(|result| result.convention);
                 match results.find(|&convention| convention != Convention::Unowned) {
                     Some(Convention::Guaranteed) => OperandOwnership::GuaranteedForwarding,
                     Some(_) => OperandOwnership::ForwardingConsume,

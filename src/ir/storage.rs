@@ -8,13 +8,17 @@ use smallvec::SmallVec;
 
 use super::ownership::Kind;
 use super::scan::{Hole, Scanned};
-use super::{Attrs, Block, Def, Inst, Opcode, Use, Value};
-use crate::types::Ty;
+use super::{Attrs, Block, Def, Inst, MemoryUse, Opcode, Use, Value};
+use crate::types::{Signature, Ty};
 
 /// The gap between the order numbers of neighbours, after numbering a block afresh.
 const ORDER_STRIDE: u64 = 1 << 32;
 /// How much of a gap one of a run of insertions takes.
 const ORDER_STEP: u64 = 1 << 10;
+
+/// Stands for an erased instruction in [`Storage::live_opcodes`].
+const ERASED: u8 = u8::MAX;
+const _: () = assert!(Opcode::ALL.len() <= ERASED as usize);
 
 /// A run of consecutive entries in one table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,8 +32,9 @@ impl Run {
         Self { start: start as u32, len: (end - start) as u32 }
     }
 
+    #[inline]
     pub fn range(self) -> std::ops::Range<usize> {
-        self.start as usize..(self.start + self.len) as usize
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 
@@ -48,7 +53,7 @@ pub(crate) struct InstData<'a> {
     pub results: Run,
     pub successors: Run,
     pub callee_type_at: u32,
-    pub callee_type: Cell<Option<Ty>>,
+    pub callee_signature: Cell<Option<&'a Signature<'a>>>,
     /// Where it, or the instruction that it was made beside, stands in the function's source.
     pub source_offset: u32,
     pub opcode: Opcode,
@@ -75,6 +80,8 @@ pub(crate) struct ValueData<'a> {
     pub first_use: PackedOption<Use>,
     pub ty: Cell<Inferred>,
     pub kind: Cell<Option<Kind>>,
+    /// It was an argument, and its block no longer has it.
+    pub is_removed: bool,
 }
 
 #[derive(Debug)]
@@ -84,6 +91,7 @@ pub(crate) struct UseData {
     pub prev: PackedOption<Use>,
     pub next: PackedOption<Use>,
     pub hole: Hole,
+    pub memory_use: Cell<Option<MemoryUse>>,
     /// An edit made it, moved it or gave it another value.
     pub is_edited: bool,
 }
@@ -118,7 +126,18 @@ pub(crate) struct Storage<'a> {
     pub successors: Vec<SuccessorData>,
     /// A bit for each opcode that the function has, or once had.
     pub opcodes_seen: [u64; 4],
-    pub scanned: Scanned,
+    /// The opcode of each instruction that is in a block, as a byte, to be searched many at a time.
+    pub live_opcodes: Vec<u8>,
+    /// An edit added a block, so the numbers of blocks no longer follow the layout.
+    pub has_new_blocks: bool,
+    pub erased_count: usize,
+}
+
+/// An instruction whose operands and successors are being added. They come before the instruction itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Draft {
+    first_use: usize,
+    first_successor: usize,
 }
 
 impl<'a> Storage<'a> {
@@ -128,13 +147,19 @@ impl<'a> Storage<'a> {
         self.uses.clear();
         self.blocks.clear();
         self.successors.clear();
-        self.opcodes_seen = [0; 4];
+        self.live_opcodes.clear();
+        (self.opcodes_seen, self.has_new_blocks, self.erased_count) = ([0; 4], false, 0);
     }
 
     #[inline]
     pub fn add_value(&mut self, name: &'a str, annotation: &'a str, def: Def) -> Value {
-        let (ty, kind) = (Cell::new(Inferred::NotYet), Cell::new(None));
-        self.values.push(ValueData { name, annotation, def, first_use: None.into(), ty, kind })
+        self.add_value_of_kind(name, annotation, def, None)
+    }
+
+    #[inline(always)]
+    fn add_value_of_kind(&mut self, name: &'a str, annotation: &'a str, def: Def, kind: Option<Kind>) -> Value {
+        let (ty, kind) = (Cell::new(Inferred::NotYet), Cell::new(kind));
+        self.values.push(ValueData { name, annotation, def, first_use: None.into(), ty, kind, is_removed: false })
     }
 
     /// Adds a block after `previous` in the layout.
@@ -151,63 +176,99 @@ impl<'a> Storage<'a> {
         block
     }
 
-    /// Adds the instruction just scanned from `text`. It is in no block and has no results, and its
-    /// operands and successors are not bound yet.
-    #[inline]
-    pub fn add_scanned(&mut self, text: &'a str, source_offset: u32) -> Inst {
-        let Scanned { opcode, attrs, callee_type_at, .. } = self.scanned;
-        let (user, first_use, first_successor) = (self.insts.next_key(), self.uses.len(), self.successors.len());
-        for &hole in &self.scanned.operands {
-            self.uses.push(UseData {
-                value: Value::new(0),
-                user,
-                prev: None.into(),
-                next: None.into(),
-                hole,
-                is_edited: false,
-            });
+    #[inline(always)]
+    pub fn draft(&self) -> Draft {
+        Draft { first_use: self.uses.len(), first_successor: self.successors.len() }
+    }
+
+    /// Adds an operand to the draft. Without a value, it is left for [`Self::bind`].
+    #[inline(always)]
+    pub fn add_operand(&mut self, hole: Hole, value: Option<Value>, is_edited: bool) -> Use {
+        let (user, operand) = (self.insts.next_key(), self.uses.next_key());
+        let next = value.map_or(None.into(), |value| self.put_first(operand, value));
+        let (value, memory_use) = (value.unwrap_or(Value::new(0)), Cell::new(None));
+        self.uses.push(UseData { value, user, prev: None.into(), next, hole, memory_use, is_edited })
+    }
+
+    /// Makes `draft` an instruction with no results, at the end of `block` or else in none.
+    #[inline(always)]
+    pub fn add_inst(
+        &mut self,
+        draft: Draft,
+        text: &'a str,
+        scanned: Scanned,
+        offset: u32,
+        block: Option<Block>,
+    ) -> Inst {
+        let (Scanned { opcode, attrs, callee_type_at }, inst) = (scanned, self.insts.next_key());
+        let prev = block.map_or(None.into(), |block| std::mem::replace(&mut self.blocks[block].last, inst.into()));
+        let mut order = ORDER_STRIDE;
+        match (prev.expand(), block) {
+            (Some(prev), _) => {
+                let prev = &mut self.insts[prev];
+                (prev.next, order) = (inst.into(), prev.order + order);
+            }
+            (None, Some(block)) => self.blocks[block].first = inst.into(),
+            (None, None) => {}
         }
-        self.successors
-            .extend(self.scanned.successors.iter().map(|&hole| SuccessorData { block: Block::new(0), hole }));
         self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+        self.live_opcodes.push(opcode as u8);
         self.insts.push(InstData {
             text,
             attrs,
-            order: 0,
-            block: None.into(),
-            prev: None.into(),
+            order,
+            block: block.into(),
+            prev,
             next: None.into(),
-            operands: Run::between(first_use, self.uses.len()),
+            operands: Run::between(draft.first_use, self.uses.len()),
             results: Run::between(self.values.len(), self.values.len()),
-            successors: Run::between(first_successor, self.successors.len()),
+            successors: Run::between(draft.first_successor, self.successors.len()),
             callee_type_at,
-            callee_type: Cell::new(None),
+            callee_signature: Cell::new(None),
             has_moved: Cell::new(false),
-            source_offset,
+            source_offset: offset,
             opcode,
             is_edited: false,
         })
     }
 
+    /// Brings `inst` in line with what a scan of its changed text found.
+    pub fn rescanned(&mut self, inst: Inst, Scanned { opcode, attrs, callee_type_at }: Scanned) {
+        let data = &mut self.insts[inst];
+        (data.opcode, data.attrs, data.callee_type_at, data.is_edited) = (opcode, attrs, callee_type_at, true);
+        data.callee_signature.set(None);
+        data.operands.range().for_each(|operand| self.uses[Use::new(operand)].memory_use.set(None));
+        self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+        if data.block.is_some() {
+            self.live_opcodes[inst.index()] = opcode as u8;
+        }
+    }
+
     /// Gives the newest instruction another result. No other value may be made between two calls.
-    #[inline]
+    #[inline(always)]
     pub fn add_result(&mut self, inst: Inst, name: &'a str) -> Value {
-        let value = self.add_value(name, "", Def::Result(inst));
-        let results = &mut self.insts[inst].results;
-        results.len += 1;
-        results.start = value.as_u32() + 1 - results.len;
-        value
+        let data = &mut self.insts[inst];
+        data.results.len += 1;
+        let kind = Kind::fixed_by(data.opcode);
+        self.add_value_of_kind(name, "", Def::Result(inst), kind)
     }
 
     /// Makes the unbound `operand` a use of `value`.
     #[inline]
     pub fn bind(&mut self, operand: Use, value: Value) {
-        let next = std::mem::replace(&mut self.values[value].first_use, operand.into());
+        let next = self.put_first(operand, value);
         let data = &mut self.uses[operand];
         (data.value, data.prev, data.next) = (value, None.into(), next);
+    }
+
+    /// Makes `operand` the head of the uses of `value`, and returns the one that was.
+    #[inline(always)]
+    fn put_first(&mut self, operand: Use, value: Value) -> PackedOption<Use> {
+        let next = std::mem::replace(&mut self.values[value].first_use, operand.into());
         if let Some(next) = next.expand() {
             self.uses[next].prev = operand.into();
         }
+        next
     }
 
     /// Takes `operand` off its value's list. It still remembers the value.
@@ -236,6 +297,7 @@ impl<'a> Storage<'a> {
         let order = self.order_between(prev.expand(), next);
         let data = &mut self.insts[inst];
         (data.block, data.prev, data.next, data.order) = (block.into(), prev, next.into(), order.unwrap_or(0));
+        self.live_opcodes[inst.index()] = data.opcode as u8;
         if order.is_none() {
             self.renumber(block);
         }
@@ -276,6 +338,14 @@ impl<'a> Storage<'a> {
             None => self.blocks[block].last = prev,
         }
         self.insts[inst].block = None.into();
+        self.live_opcodes[inst.index()] = ERASED;
+    }
+
+    /// Adds an edge, which the terminator of `from` has.
+    #[inline]
+    pub fn add_edge(&mut self, from: Block, to: Block) {
+        self.blocks[from].successors.push(to);
+        self.blocks[to].predecessors.push(from);
     }
 
     /// Makes the edges out of `block` those of its last instruction. Returns whether they changed.
@@ -285,16 +355,13 @@ impl<'a> Storage<'a> {
         if targets.clone().eq(self.blocks[block].successors.iter().copied()) {
             return false;
         }
-        let targets: SmallVec<[Block; 4]> = targets.collect();
-        for old in std::mem::replace(&mut self.blocks[block].successors, targets.clone()) {
+        for old in std::mem::take(&mut self.blocks[block].successors) {
             let predecessors = &mut self.blocks[old].predecessors;
             if let Some(position) = predecessors.iter().rposition(|&predecessor| predecessor == block) {
                 predecessors.remove(position);
             }
         }
-        for target in targets {
-            self.blocks[target].predecessors.push(block);
-        }
+        run.range().for_each(|index| self.add_edge(block, self.successors[index].block));
         true
     }
 }

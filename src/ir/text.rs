@@ -23,13 +23,19 @@ impl<'a> DebugLocation<'a> {
 }
 
 /// `text` without its trailing `, loc "…":1:2` and `, scope 3`.
-pub(crate) fn without_debug_suffix(mut text: &str) -> &str {
+#[inline]
+pub(crate) fn without_debug_suffix(text: &str) -> &str {
+    // Both end in a number that stands by itself, unlike `%1`, `bb2` or `Int8`.
+    match text.bytes().rfind(|byte| !byte.is_ascii_digit()) {
+        Some(b' ' | b':') => without_location_and_scope(text),
+        _ => text,
+    }
+}
+
+fn without_location_and_scope(mut text: &str) -> &str {
     fn without_digits(text: &str) -> Option<&str> {
         let digits = text.bytes().rev().take_while(u8::is_ascii_digit).count();
         (digits > 0).then(|| &text[..text.len() - digits])
-    }
-    if !text.as_bytes().last().is_some_and(u8::is_ascii_digit) {
-        return text;
     }
     text = without_digits(text).and_then(|rest| rest.strip_suffix(", scope ")).unwrap_or(text);
     let before_position = || without_digits(without_digits(text)?.strip_suffix(':')?)?.strip_suffix("\":");
@@ -39,7 +45,7 @@ pub(crate) fn without_debug_suffix(mut text: &str) -> &str {
 /// The name after the last dot of `#Type.member!kind`.
 fn last_name(reference: &str) -> &str {
     let reference = reference.strip_suffix("!enumelt").unwrap_or(reference);
-    lex::unquoted(reference.rsplit_once('.').map_or(reference, |(_, name)| name)).trim_matches('"')
+    lex::unquoted(lex::split_at_last_byte(reference, b'.').map_or(reference, |(_, name)| name)).trim_matches('"')
 }
 
 impl<'a> Function<'a> {
@@ -79,13 +85,22 @@ impl<'a> Function<'a> {
         quoted.and_then(|(_, rest)| lex::split_at_byte(rest, b'"')).map_or("", |(name, _)| name)
     }
 
+    /// Whether the `builtin` has this name.
+    #[inline(always)]
+    pub fn is_builtin(&self, inst: Inst, name: &str) -> bool {
+        match self.storage.insts[inst].text.as_bytes().strip_prefix(b"builtin \"") {
+            Some(rest) => rest.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"\"")),
+            None => self.builtin_name(inst) == name,
+        }
+    }
+
     /// The field or case that `inst` names, without its `#`: `Foo.bar` or `Optional.some!enumelt`.
     pub fn member_reference(&self, inst: Inst) -> Option<&'a str> {
         let text = self.body_text(inst);
         let reference = &text[lex::find_any(text, 0, [b'#'])? + 1..];
         let end = match self.opcode(inst) {
             Opcode::StructElementAddr | Opcode::RefElementAddr => None,
-            Opcode::StructExtract => reference.ends_with(['d', 'e']).then(|| reference.find(", forwarding:")).flatten(),
+            Opcode::StructExtract => self.stated_forwarding(inst).and_then(|_| reference.find(", forwarding:")),
             _ => reference.find("!enumelt").map(|at| at + "!enumelt".len()).or_else(|| reference.find([',', ' '])),
         };
         Some(&reference[..end.unwrap_or(reference.len())])

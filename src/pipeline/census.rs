@@ -18,19 +18,20 @@ pub struct Census {
 
 impl Census {
     pub fn of(f: &Function<'_>) -> Self {
-        let mut census = Self::default();
-        for inst in f.insts_unordered() {
-            census.instructions += 1;
-            match f.opcode(inst) {
-                Opcode::CopyValue => census.copy_values += 1,
-                Opcode::Load if f.has_attr(inst, Attrs::COPY) => census.load_copies += 1,
-                Opcode::CopyAddr if !f.has_attr(inst, Attrs::TAKE) => census.copy_addrs += 1,
-                Opcode::StrongRetain | Opcode::RetainValue => census.retains += 1,
-                Opcode::StrongRelease | Opcode::ReleaseValue => census.releases += 1,
-                _ => {}
-            }
+        let count = |opcode, counts: fn(Attrs) -> bool| {
+            let mut count = 0;
+            f.for_each_with(opcode, |inst| count += i32::from(counts(f.attrs(inst))));
+            count
+        };
+        let all = |opcode| count(opcode, |_| true);
+        Self {
+            instructions: f.inst_count() as i32,
+            copy_values: all(Opcode::CopyValue),
+            load_copies: count(Opcode::Load, |attrs| attrs.contains(Attrs::COPY)),
+            copy_addrs: count(Opcode::CopyAddr, |attrs| !attrs.contains(Attrs::TAKE)),
+            retains: all(Opcode::StrongRetain) + all(Opcode::RetainValue),
+            releases: all(Opcode::StrongRelease) + all(Opcode::ReleaseValue),
         }
-        census
     }
 
     pub fn copies(&self) -> i32 {

@@ -7,8 +7,13 @@ pub const MAX_FUNCTION_BYTES: usize = 128 << 20;
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 
 /// The limit that one line of a function is past, if any.
-#[inline]
+#[inline(always)]
 pub(super) fn exceeded_by_line(line: &str) -> Option<String> {
+    if line.len() > MAX_BRACKET_DEPTH { exceeded_by_long_line(line) } else { None }
+}
+
+#[cold]
+fn exceeded_by_long_line(line: &str) -> Option<String> {
     if line.len() > MAX_LINE_BYTES {
         return Some(format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20));
     }

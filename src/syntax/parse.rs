@@ -1,13 +1,12 @@
 //! Builds a function's tables from its statements.
 
-use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::ParseError;
 use super::limits::exceeded_by_line;
 use super::statements::Statement;
-use crate::ir::scan::annotation;
-use crate::ir::{Block, Def, Flags, Inst, Opcode, ResultCount, Storage, Use, Value};
+use crate::ir::scan::{Name, ScanError, annotation, scan};
+use crate::ir::{Block, Def, Flags, Inst, Opcode, ResultCount, Storage, SuccessorData, Use, Value};
 use crate::types::lex::{self, byte_at};
 
 /// Names of values or blocks. Numbered ones, which is nearly all, skip hashing.
@@ -28,39 +27,38 @@ impl<'a, K: Copy> Names<'a, K> {
         self.others.clear();
     }
 
-    #[inline]
-    fn number(name: &str) -> Option<usize> {
-        let digits = match name.as_bytes() {
-            [b'%', digits @ ..] | [b'b', b'b', digits @ ..]
-                if matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 6 =>
-            {
-                digits
-            }
-            _ => return None,
-        };
-        digits
-            .iter()
-            .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + usize::from(digit - b'0')))
+    /// What `name`, which stands in `text`, refers to.
+    #[inline(always)]
+    fn get(&self, name: Name, text: &str) -> Option<K> {
+        self.numbered(name).or_else(|| self.get_other(name, text))
     }
 
-    #[inline]
-    fn get(&self, name: &str) -> Option<K> {
-        Self::number(name).and_then(|number| *self.numbered.get(number)?).or_else(|| self.others.get(name).copied())
+    #[inline(always)]
+    fn numbered(&self, name: Name) -> Option<K> {
+        *self.numbered.get(name.number as usize)?
+    }
+
+    #[cold]
+    fn get_other(&self, name: Name, text: &str) -> Option<K> {
+        self.others.get(&text[name.hole.range()]).copied()
     }
 
     /// Returns whether the name is new.
-    #[inline]
-    fn define(&mut self, name: &'a str, entity: K) -> bool {
-        match Self::number(name) {
-            Some(number) if number < self.numbered.len() + 1024 => {
-                if number >= self.numbered.len() {
-                    self.numbered.resize(number + 64, None);
-                }
-                self.numbered[number].replace(entity).is_none()
-                    && (self.others.is_empty() || !self.others.contains_key(name))
-            }
-            _ => self.others.insert(name, entity).is_none(),
+    #[inline(always)]
+    fn define(&mut self, number: u32, spelling: &'a str, entity: K) -> bool {
+        match self.numbered.get_mut(number as usize) {
+            Some(known) if self.others.is_empty() => known.replace(entity).is_none(),
+            _ => self.grow_and_define(number as usize, spelling, entity),
         }
+    }
+
+    #[inline(never)]
+    fn grow_and_define(&mut self, number: usize, spelling: &'a str, entity: K) -> bool {
+        if number >= self.numbered.len() + 1024 {
+            return self.others.insert(spelling, entity).is_none();
+        }
+        self.numbered.resize(self.numbered.len().max(number + 32), None);
+        self.numbered[number].replace(entity).is_none() && !self.others.contains_key(spelling)
     }
 }
 
@@ -69,7 +67,9 @@ impl<'a, K: Copy> Names<'a, K> {
 pub(super) struct Scratch<'a> {
     values: Names<'a, Value>,
     blocks: Names<'a, Block>,
-    forward_references: Vec<Use>,
+    forward_references: Vec<(Use, Name)>,
+    /// For each of [`Storage::successors`].
+    targets: Vec<Name>,
 }
 
 pub(super) struct Parser<'p, 'a> {
@@ -90,7 +90,8 @@ impl<'a> Parser<'_, 'a> {
         self.scratch.values.clear();
         self.scratch.blocks.clear();
         self.scratch.forward_references.clear();
-        let (mut current, mut end) = (None, 0);
+        self.scratch.targets.clear();
+        let (mut current, mut end, mut is_terminated) = (None, 0, false);
         for statement in statements {
             if let Some(message) = exceeded_by_line(statement.text) {
                 return Err(ParseError::over_limit(
@@ -100,13 +101,15 @@ impl<'a> Parser<'_, 'a> {
             }
             if statement.text.as_bytes().last() == Some(&b':') && lex::is_word(byte_at(statement.text, 0)) {
                 self.check_terminated(current, end)?;
-                current = Some(self.label(statement, current)?);
+                (current, is_terminated) = (Some(self.label(statement, current)?), false);
             } else if current.is_none() && statement.text.starts_with('[') {
                 self.effects.push(statement.text);
+            } else if is_terminated {
+                return Err(self.error(statement.offset, "expected a block label after the terminator"));
             } else {
                 // The entry block needs no label if it has no arguments.
                 let block = *current.get_or_insert_with(|| self.storage.add_block("", None));
-                self.instruction(statement, block)?;
+                is_terminated = self.instruction(statement, block)?.has(Flags::TERMINATOR);
             }
             end = statement.offset;
         }
@@ -138,78 +141,96 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
+    #[inline(never)]
     fn label(
         &mut self,
         Statement { text, offset }: Statement<'a>,
         previous: Option<Block>,
     ) -> Result<Block, ParseError> {
-        let name = lex::first_word(text);
+        let Name { hole, number } = Name::of_block(text, 0);
+        let (name, list) = text[..text.len() - 1].split_at(hole.end as usize);
         let block = self.storage.add_block(name, previous);
-        if !self.scratch.blocks.define(name, block) {
+        if !self.scratch.blocks.define(number, name, block) {
             return Err(self.error(offset, format!("the block `{name}` is defined twice")));
         }
-        let list = text[name.len()..text.len() - 1].trim_ascii();
-        let arguments =
-            if list.is_empty() { Some("") } else { list.strip_prefix('(').and_then(|list| list.strip_suffix(')')) };
+        let list = list.trim_ascii();
+        if list.is_empty() {
+            return Ok(block);
+        }
+        let arguments = list.strip_prefix('(').and_then(|list| list.strip_suffix(')'));
         for argument in lex::list(arguments.ok_or_else(|| self.error(offset, "expected a block label"))?) {
-            let (name, rest) = argument.split_at(lex::word_end(argument, usize::from(argument.starts_with('%'))));
-            let stated = rest
-                .trim_ascii_start()
-                .strip_prefix(':')
-                .filter(|stated| name.starts_with('%') && lex::find_any(stated, 0, [b'$']).is_some());
-            let stated = stated.ok_or_else(|| self.error(offset, "expected `%name : $Type` for each argument"))?;
-            let value = self.storage.add_value(name, stated.trim_ascii_start(), Def::Argument(block));
+            let declared = argument.starts_with('%').then(|| Name::of_value(argument, 0)).and_then(|name| {
+                let stated = argument[name.hole.end as usize..].trim_ascii_start().strip_prefix(':')?;
+                lex::find_any(stated, 0, [b'$']).map(|_| (name, stated.trim_ascii_start()))
+            });
+            let (name, stated) =
+                declared.ok_or_else(|| self.error(offset, "expected `%name : $Type` for each argument"))?;
+            let spelling = &argument[name.hole.range()];
+            let value = self.storage.add_value(spelling, stated, Def::Argument(block));
             self.storage.blocks[block].arguments.push(value);
-            self.define(name, value, offset)?;
+            self.define(name.number, spelling, value, offset)?;
         }
         Ok(block)
     }
 
-    #[inline]
-    fn define(&mut self, name: &'a str, value: Value, offset: usize) -> Result<(), ParseError> {
-        if self.scratch.values.define(name, value) {
+    #[inline(always)]
+    fn define(&mut self, number: u32, spelling: &'a str, value: Value, offset: usize) -> Result<(), ParseError> {
+        if self.scratch.values.define(number, spelling, value) {
             Ok(())
         } else {
-            Err(self.error(offset, format!("the value `{name}` is defined twice")))
+            Err(self.error(offset, format!("the value `{spelling}` is defined twice")))
         }
     }
 
-    #[inline]
-    fn instruction(&mut self, Statement { text: line, offset }: Statement<'a>, block: Block) -> Result<(), ParseError> {
-        if self.last_opcode(block).is_some_and(|last| last.has(Flags::TERMINATOR)) {
-            return Err(self.error(offset, "expected a block label after the terminator"));
-        }
-        let (names, text) = match byte_at(line, 0) {
-            b'%' | b'(' => {
-                let equals = lex::find_any(line, 0, [b'='])
-                    .ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
-                (line[..equals].trim_ascii_end(), line[equals + 1..].trim_ascii_start())
+    #[inline(always)]
+    fn instruction(
+        &mut self,
+        Statement { text: line, offset }: Statement<'a>,
+        block: Block,
+    ) -> Result<Opcode, ParseError> {
+        let (results, text) =
+            Results::split(line).ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
+        let draft = self.storage.draft();
+        let scanned = scan(text, self.is_plain, |name| {
+            let value = self.value_named(name, text);
+            let operand = self.storage.add_operand(name.hole, value, false);
+            if value.is_none() {
+                self.scratch.forward_references.push((operand, name));
             }
-            _ => ("", line),
+        });
+        let text_offset = offset + line.len() - text.len();
+        let scanned = scanned.map_err(|error| self.scan_error(text_offset, error))?;
+        let add_successor = |name: Name| {
+            self.storage.successors.push(SuccessorData { block, hole: name.hole });
+            self.scratch.targets.push(name);
         };
-        if let Err(error) = self.storage.scanned.scan(text, self.is_plain) {
-            return Err(self.error(offset + line.len() - text.len() + error.at, error.message));
-        }
-        let inst = self.storage.add_scanned(text, (self.body_offset + offset) as u32);
-        for operand in self.storage.insts[inst].operands.range().map(Use::new) {
-            if !self.bind(operand, text) {
-                self.scratch.forward_references.push(operand);
+        scanned.successors(text, add_successor).map_err(|error| self.scan_error(text_offset, error))?;
+        let inst = self.storage.add_inst(draft, text, scanned, (self.body_offset + offset) as u32, Some(block));
+        match (results, scanned.opcode.info().results) {
+            (Results::Listed(""), ResultCount::Zero) => {}
+            (Results::One(number, spelling), ResultCount::One | ResultCount::Many) => {
+                let value = self.storage.add_result(inst, spelling);
+                self.define(number, spelling, value, offset)?;
             }
+            (Results::One(_, names) | Results::Listed(names), _) => self.results(inst, names, offset)?,
         }
-        self.results(inst, names, offset)?;
-        self.storage.link(inst, block, None);
-        Ok(())
+        Ok(scanned.opcode)
     }
 
-    #[inline]
+    #[cold]
+    fn scan_error(&self, text_offset: usize, error: ScanError) -> ParseError {
+        self.error(text_offset + error.at, error.message)
+    }
+
+    #[inline(never)]
     fn results(&mut self, inst: Inst, names: &'a str, offset: usize) -> Result<(), ParseError> {
         let info = self.storage.insts[inst].opcode.info();
-        let mut add = |name: &'a str| {
-            if !name.starts_with('%') || lex::word_end(name, 1) != name.len() {
-                return Err(self.error(offset, "expected the names of the results"));
-            }
-            let value = self.storage.add_result(inst, name);
-            self.define(name, value, offset)
+        let mut add = |spelling: &'a str| {
+            let name = spelling.starts_with('%').then(|| Name::of_value(spelling, 0));
+            let name = name.filter(|name| name.hole.end as usize == spelling.len());
+            let name = name.ok_or_else(|| self.error(offset, "expected the names of the results"))?;
+            let value = self.storage.add_result(inst, spelling);
+            self.define(name.number, spelling, value, offset)
         };
         match names.strip_prefix('(') {
             Some(list) => list
@@ -230,54 +251,77 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    /// Binds `operand` if its value is defined by now.
-    #[inline]
-    fn bind(&mut self, operand: Use, text: &'a str) -> bool {
-        let hole = self.storage.uses[operand].hole.range();
-        let value = match &text[hole.clone()] {
-            "undef" => self.storage.add_value("undef", "", Def::Undef),
-            name => match self.scratch.values.get(name) {
-                Some(value) => value,
-                None => return false,
-            },
+    /// The value of an operand of `text`, if it is defined by now. It learns any type that is stated there.
+    #[inline(always)]
+    fn value_named(&mut self, name: Name, text: &'a str) -> Option<Value> {
+        let value = match self.scratch.values.get(name, text) {
+            None if &text[name.hole.range()] == "undef" => self.storage.add_value("undef", "", Def::Undef),
+            value => value?,
         };
-        self.storage.bind(operand, value);
-        let known = &mut self.storage.values[value].annotation;
-        if known.is_empty() {
-            *known = annotation(text, hole.end).unwrap_or("");
+        if let Some(stated) = annotation(text, name.hole.end as usize) {
+            let known = &mut self.storage.values[value].annotation;
+            *known = if known.is_empty() { stated } else { known };
         }
-        true
+        Some(value)
     }
 
     fn resolve_values(&mut self) -> Result<(), ParseError> {
-        while let Some(operand) = self.scratch.forward_references.pop() {
+        while let Some((operand, name)) = self.scratch.forward_references.pop() {
             let user = self.storage.uses[operand].user;
             let text = self.storage.insts[user].text;
-            if !self.bind(operand, text) {
-                return Err(self.error_in(
-                    user,
-                    format!("the value `{}` is not defined", &text[self.storage.uses[operand].hole.range()]),
-                ));
-            }
+            let Some(value) = self.value_named(name, text) else {
+                return Err(self.error_in(user, format!("the value `{}` is not defined", &text[name.hole.range()])));
+            };
+            self.storage.bind(operand, value);
         }
         Ok(())
     }
 
+    /// Until now, each successor has stood for the block that it leaves.
     fn resolve_blocks(&mut self) -> Result<(), ParseError> {
-        for block in self.storage.blocks.keys() {
-            let terminator = self.storage.blocks[block].last.expect("every block is terminated");
+        for (index, &name) in self.scratch.targets.iter().enumerate() {
+            let from = self.storage.successors[index].block;
+            let terminator = self.storage.blocks[from].last.expect("every block is terminated");
             let data = &self.storage.insts[terminator];
-            for index in data.successors.range() {
-                let name = &data.text[self.storage.successors[index].hole.range()];
-                let target = self
-                    .scratch
-                    .blocks
-                    .get(name)
-                    .ok_or_else(|| self.error_in(terminator, format!("the block `{name}` is not defined")))?;
-                self.storage.successors[index].block = target;
+            // An unknown instruction inside a block may name blocks, and is no branch.
+            if !data.successors.range().contains(&index) {
+                self.storage.successors[index].block = self.scratch.blocks.numbered(name).unwrap_or(from);
+                continue;
             }
-            self.storage.sync_edges(block);
+            let Some(target) = self.scratch.blocks.get(name, data.text) else {
+                let message = format!("the block `{}` is not defined", &data.text[name.hole.range()]);
+                return Err(self.error_in(terminator, message));
+            };
+            self.storage.successors[index].block = target;
+            self.storage.add_edge(from, target);
         }
         Ok(())
+    }
+}
+
+/// What stands before the `=` of an instruction.
+enum Results<'a> {
+    /// One name and its number, as Swift prints it.
+    One(u32, &'a str),
+    Listed(&'a str),
+}
+
+impl<'a> Results<'a> {
+    /// The results of `line`, and its text from the opcode on.
+    #[inline(always)]
+    fn split(line: &'a str) -> Option<(Self, &'a str)> {
+        match byte_at(line, 0) {
+            b'%' => {
+                let name = Name::of_value(line, 0);
+                let end = name.hole.end as usize;
+                if let [b' ', b'=', b' ', b'a'..=b'z', ..] = line.as_bytes()[end..] {
+                    return Some((Self::One(name.number, &line[..end]), &line[end + 3..]));
+                }
+            }
+            b'(' => {}
+            _ => return Some((Self::Listed(""), line)),
+        }
+        let (names, text) = lex::split_at_byte(line, b'=')?;
+        Some((Self::Listed(names.trim_ascii_end()), text.trim_ascii_start()))
     }
 }

@@ -33,8 +33,7 @@ fn has_new_forward_reference(f: &Function<'_>) -> bool {
     if f.block_capacity() <= 2 {
         return false;
     }
-    let mut position = vec![0; f.block_capacity()];
-    f.blocks().enumerate().for_each(|(index, block)| position[block.index()] = index);
+    let position = f.layout_positions();
     let position_of = |inst| position[f.block_of(inst).index()];
     f.insts_unordered().filter(|&inst| f.storage.insts[inst].is_edited).any(|inst| {
         f.operands(inst).any(|value| {
@@ -99,8 +98,29 @@ impl<'p, 'a> Printer<'p, 'a> {
         *out += if arguments.is_empty() { ":\n" } else { "):\n" };
         for inst in self.f.insts(block) {
             *out += "  ";
-            self.inst(inst, out);
+            match self.source_line(inst) {
+                Some(line) => *out += line,
+                None => self.inst(inst, out),
+            }
             out.push('\n');
+        }
+    }
+
+    /// An instruction that no edit has touched as the source has it, if that is as we would print it.
+    #[inline]
+    fn source_line(&self, inst: Inst) -> Option<&'a str> {
+        let (body, data) = (self.f.body, &self.f.storage.insts[inst]);
+        let offset = |text: &str| text.as_ptr().addr().wrapping_sub(body.as_ptr().addr());
+        match data.results.len {
+            _ if data.is_edited => None,
+            0 => Some(data.text),
+            1 => {
+                let name = self.f.storage.values[self.f.result(inst)].name;
+                let length = name.len() + " = ".len() + data.text.len();
+                let is_one_piece = offset(data.text).wrapping_sub(offset(name)) == name.len() + " = ".len();
+                body.get(offset(name)..)?.get(..length).filter(|_| is_one_piece)
+            }
+            _ => None,
         }
     }
 

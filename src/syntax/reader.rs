@@ -77,8 +77,9 @@ impl<'a> Reader<'a> {
             return Err(ParseError::over_limit(start, message));
         }
         let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
-        let signature = self.types.signature(self.types.function_type(header.ty, "@convention(thin)"));
-        let signature = signature.ok_or_else(|| ParseError::new(start, "expected a function type"))?;
+        if !self.types.is_function_type(header.ty) {
+            return Err(ParseError::new(start, "expected a function type"));
+        }
 
         let body = &text[item.body.clone()];
         let (mut storage, mut effects) = (self.spare_storage.borrow_mut().pop().unwrap_or_default(), Vec::new());
@@ -98,7 +99,7 @@ impl<'a> Reader<'a> {
             let in_free_layout = parser.parse(statements::in_free_layout(body, self.types.arena()).into_iter());
             in_free_layout.map_err(|error| if error.offset > by_line.offset { error } else { by_line })?;
         }
-        let mut function = Function::new(storage, self.types, header, signature, self.module.form());
+        let mut function = Function::new(storage, self.types, header, self.module.form());
         (function.effects, function.body) = (effects, body);
         if self.module.form().stage == Stage::Opaque && super::detect::is_lowered(&function) {
             function.assume_addresses_lowered();

@@ -15,36 +15,52 @@ pub(super) struct Statement<'a> {
 }
 
 /// The position of the line break that ends the line holding `at`, or the end of the text.
-#[inline]
+#[inline(always)]
 pub(super) fn line_end(text: &str, at: usize) -> usize {
     lex::find_any(text, at, [b'\n']).unwrap_or(text.len())
 }
 
 /// One statement for each line of code, which is how Swift prints them.
 pub(super) fn by_line(body: &str) -> impl Iterator<Item = Statement<'_>> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let start = lex::skip_space(body, at);
-            if start >= body.len() {
-                return None;
-            }
-            let code_end = code_end(body, start);
-            at = if byte_at(body, code_end) == b'\n' { code_end } else { line_end(body, code_end) };
-            if code_end > start {
-                return Some(Statement { text: without_padding(&body[start..code_end]), offset: start });
-            }
-        }
-    })
+    ByLine { body, at: 0 }
 }
 
-/// Swift pads each instruction to a column before its comment.
-#[inline]
-fn without_padding(mut code: &str) -> &str {
-    while let Some(shorter) = code.strip_suffix("      ") {
-        code = shorter;
+struct ByLine<'a> {
+    body: &'a str,
+    at: usize,
+}
+
+impl<'a> Iterator for ByLine<'a> {
+    type Item = Statement<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Statement<'a>> {
+        let body = self.body;
+        loop {
+            let start = match body.as_bytes().get(self.at..)? {
+                [b'\n', b' ', b' ', b'!'..=u8::MAX, ..] => self.at + 3,
+                _ => Some(lex::skip_space(body, self.at)).filter(|&start| start < body.len())?,
+            };
+            let code_end = code_end(body, start);
+            self.at = line_end(body, code_end);
+            if code_end > start {
+                return Some(Statement { text: &body[start..padding_start(body, code_end)], offset: start });
+            }
+        }
     }
-    code.trim_ascii_end()
+}
+
+/// Where the white space before `end` starts. Swift pads each instruction to a column before its comment.
+#[inline(always)]
+fn padding_start(body: &str, mut end: usize) -> usize {
+    while let Some(chunk) = body.as_bytes()[..end].last_chunk() {
+        let spaces = (lex::matches_in(chunk, [b' ']) as u16).leading_ones() as usize;
+        end -= spaces;
+        if spaces < lex::CHUNK {
+            break;
+        }
+    }
+    body.as_bytes()[..end].trim_ascii_end().len()
 }
 
 /// A line of a function without its trailing comment and its debug location.
@@ -53,16 +69,19 @@ pub fn code_of(line: &str) -> &str {
 }
 
 /// Where the line's comment starts, or else where the line ends.
-#[inline]
+#[inline(always)]
 fn code_end(body: &str, start: usize) -> usize {
-    let (bytes, mut at) = (body.as_bytes(), start);
+    let mut at = start;
     while let Some(found) = lex::find_any(body, at, *b"\n/\"") {
-        at = found;
-        at = match bytes[at] {
-            b'\n' => return at,
-            b'"' => lex::skip_quoted(body, at),
-            _ if byte_at(body, at + 1) != b'/' || is_inside_name(body, start, at) => at + 1,
-            _ => return at,
+        at = match body.as_bytes()[found..] {
+            [b'\n', ..]
+            | [b'/', b'/', b' ', b'u', b's', b'e', b'r', ..]
+            | [b'/', b'/', b' ', b'i', b'd', b':', b' ', ..] => {
+                return found;
+            }
+            [b'/', b'/', ..] if found == start || !is_inside_name(body, start, found) => return found,
+            [b'"', ..] => lex::skip_quoted(body, found),
+            _ => found + 1,
         };
     }
     body.len()
@@ -70,13 +89,12 @@ fn code_end(body: &str, start: usize) -> usize {
 
 /// Whether the `//` at `at` is part of a backquoted name, or of a member name, which Swift
 /// prints unquoted. Its own trailing comments are few, and start in known ways.
-#[inline]
 fn is_inside_name(body: &str, start: usize, at: usize) -> bool {
-    let comment = &body[at + 2..];
-    if at == start || comment.starts_with(" user") || comment.starts_with(" id: ") {
+    let code = &body[start..at];
+    if lex::find_any(code, 0, *b"#`").is_none() {
         return false;
     }
-    let (code, rest_of_line) = (&body[start..at], &body[at..line_end(body, at)]);
+    let rest_of_line = &body[at..line_end(body, at)];
     let is_followed_by_swifts_comment = rest_of_line.contains(" // user") || rest_of_line.contains(" // id: ");
     let is_in_member_name = code.rsplit_once('#').is_some_and(|(_, name)| !name.contains([',', '!', ':']));
     code.matches('`').count() % 2 == 1 || (is_in_member_name && is_followed_by_swifts_comment)

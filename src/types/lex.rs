@@ -15,27 +15,78 @@ const WORD_BYTES: [bool; 256] = {
     table
 };
 
+/// How many bytes are searched at once.
+pub const CHUNK: usize = 16;
+
+/// A bit for each byte of `chunk` that is one of `needles`.
+#[inline(always)]
+pub fn matches_in<const N: usize>(chunk: &[u8; CHUNK], needles: [u8; N]) -> u32 {
+    let chunk = u8x16::from_array(*chunk);
+    needles.iter().fold(u8x16::splat(0), |found, &needle| found | chunk.simd_eq(u8x16::splat(needle))).to_bitmask()
+}
+
+/// [`matches_in`] for the chunk at `at`, or for what is left of one.
+#[inline(always)]
+fn matches_from<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> u32 {
+    let bytes = text.as_bytes();
+    let rest = bytes.get(at..).unwrap_or_default();
+    match (rest.first_chunk(), bytes.last_chunk()) {
+        (Some(chunk), _) => matches_in(chunk, needles),
+        (None, Some(last)) => matches_in(last, needles) >> (CHUNK - rest.len()),
+        (None, None) => matches_in(&padded(bytes), needles) >> (bytes.len() - rest.len()),
+    }
+}
+
+/// Fewer bytes than a chunk, then zeros. Two loads that overlap cost less than a copy of any length.
+#[inline]
+fn padded(bytes: &[u8]) -> [u8; CHUNK] {
+    let number = match (bytes.first_chunk(), bytes.last_chunk(), bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&low), Some(&high), ..) => {
+            let high = u64::from_le_bytes(high).checked_shr(8 * (CHUNK - bytes.len()) as u32).unwrap_or(0);
+            u128::from(u64::from_le_bytes(low)) | u128::from(high) << 64
+        }
+        (.., Some(&low), Some(&high)) => u128::from(
+            u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4)),
+        ),
+        _ => u128::from(bytes.iter().rfold(0, |number, &byte| number << 8 | u32::from(byte))),
+    };
+    number.to_le_bytes()
+}
+
 /// The first position from `at` on that holds one of the ASCII `needles`. What SIL looks for is
 /// seldom more than a line away, where this beats `memchr` by needing no call and no set-up.
 #[inline(always)]
-pub fn find_any<const N: usize>(text: &str, mut at: usize, needles: [u8; N]) -> Option<usize> {
-    let bytes = text.as_bytes();
-    let matches_in = |chunk: &[u8; 16]| {
-        let chunk = u8x16::from_array(*chunk);
-        needles.iter().fold(u8x16::splat(0), |found, &needle| found | chunk.simd_eq(u8x16::splat(needle))).to_bitmask()
-    };
-    while let Some(chunk) = bytes.get(at..)?.first_chunk() {
-        match matches_in(chunk) {
-            0 => at += chunk.len(),
-            mask => return Some(at + mask.trailing_zeros() as usize),
+pub fn find_any<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> Option<usize> {
+    let (chunks, tail) = text.as_bytes().get(at..)?.as_chunks();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let marks = matches_in(chunk, needles);
+        if marks != 0 {
+            return Some(at + index * CHUNK + marks.trailing_zeros() as usize);
         }
     }
-    match bytes.last_chunk() {
-        Some(chunk) => Some(matches_in(chunk) >> (at + chunk.len() - bytes.len()))
-            .filter(|&mask| mask != 0)
-            .map(|mask| at + mask.trailing_zeros() as usize),
-        None => (at..bytes.len()).find(|&at| needles.contains(&bytes[at])),
-    }
+    let at = text.len() - tail.len();
+    let marks = matches_from(text, at, needles);
+    (marks != 0).then(|| at + marks.trailing_zeros() as usize)
+}
+
+/// Calls `visit` with each position of `needle`, which may be frequent.
+#[inline]
+pub fn for_each_position(bytes: &[u8], needle: u8, mut visit: impl FnMut(usize)) {
+    let (chunks, tail) = bytes.as_chunks();
+    let last_marks = matches_in(&padded(tail), [needle]) & ((1 << tail.len()) - 1);
+    let all_marks = chunks.iter().map(|chunk| matches_in(chunk, [needle])).chain([last_marks]);
+    all_marks.enumerate().for_each(|(index, mut marks)| {
+        while marks != 0 {
+            visit(index * CHUNK + marks.trailing_zeros() as usize);
+            marks &= marks - 1;
+        }
+    });
+}
+
+/// The text before and after the last `separator`, which is ASCII and near the end.
+#[inline]
+pub fn split_at_last_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    text.bytes().rposition(|byte| byte == separator).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 /// The text before and after the first `separator`, which is ASCII.
@@ -118,17 +169,25 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
 /// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
 pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
     let mut depth = 0u32;
-    loop {
-        at = find_any(text, at, *b"([{<)]}>\"`")?;
-        match text.as_bytes()[at] {
-            b'(' | b'[' | b'{' | b'<' => depth += 1,
-            b'"' | b'`' => at = skip_quoted(text, at) - 1,
-            b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
-            _ if depth <= 1 => return Some(at + 1),
-            _ => depth -= 1,
+    'chunks: while at < text.len() {
+        let (chunk, mut marks) = (at, matches_from(text, at, *b"([{<)]}>\"`"));
+        while marks != 0 {
+            at = chunk + marks.trailing_zeros() as usize;
+            marks &= marks - 1;
+            match text.as_bytes()[at] {
+                b'(' | b'[' | b'{' | b'<' => depth += 1,
+                b'"' | b'`' => {
+                    at = skip_quoted(text, at);
+                    continue 'chunks;
+                }
+                b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
+                _ if depth <= 1 => return Some(at + 1),
+                _ => depth -= 1,
+            }
         }
-        at += 1;
+        at = chunk + CHUNK;
     }
+    None
 }
 
 /// How deep brackets may nest in one type or line. Real types stay under 50.
@@ -137,8 +196,12 @@ pub const MAX_BRACKET_DEPTH: usize = 1000;
 /// Whether brackets nest deeper than [`MAX_BRACKET_DEPTH`] in `text`.
 #[inline]
 pub fn nests_too_deep(text: &str) -> bool {
+    text.len() > 2 * MAX_BRACKET_DEPTH && has_deep_brackets(text)
+}
+
+fn has_deep_brackets(text: &str) -> bool {
     let (mut depth, mut at) = (0usize, 0);
-    while text.len() > 2 * MAX_BRACKET_DEPTH && at < text.len() && depth <= MAX_BRACKET_DEPTH {
+    while at < text.len() && depth <= MAX_BRACKET_DEPTH {
         match text.as_bytes()[at] {
             b'(' | b'[' | b'{' | b'<' => depth += 1,
             b')' | b']' | b'}' | b'>' if !text.as_bytes()[..at].ends_with(b"-") => depth = depth.saturating_sub(1),

@@ -121,9 +121,18 @@ enum Place {
     Error,
 }
 
-impl<'a> Signature<'a> {
-    /// Parses `text` if it is a lowered function type.
-    pub(super) fn parse(types: &Types<'a>, text: &'a str) -> Option<Self> {
+/// A lowered function type, cut into its parts. Finding them interns nothing.
+pub(super) struct Outline<'a> {
+    /// With empty lists.
+    bare: Signature<'a>,
+    parameters: &'a str,
+    results: &'a str,
+    /// The generic clause and the arguments of `@substituted`.
+    pattern: (&'a str, &'a str),
+}
+
+impl<'a> Outline<'a> {
+    pub(super) fn of(text: &'a str) -> Option<Self> {
         let (mut representation, mut is_noescape, mut is_async, mut is_coroutine) = (None, false, false, false);
         let (mut rest, mut clauses, mut pattern, mut is_pattern_next) = (text, 0..0, "", false);
         loop {
@@ -155,14 +164,32 @@ impl<'a> Signature<'a> {
         // Hand-written SIL may leave the convention out of a generic function's type.
         let representation = representation.or((!generic_clauses.is_empty()).then_some(Representation::Thin))?;
         let (parameters, suffix) = lex::split_group(rest.starts_with('(').then_some(rest)?);
-        let mut results = suffix.trim_ascii_start().strip_prefix("->")?.trim_ascii_start();
+        let results = suffix.trim_ascii_start().strip_prefix("->")?.trim_ascii_start();
+        let (results, arguments) = if pattern.is_empty() { (results, "") } else { split_pattern_arguments(results)? };
+        let bare = Signature {
+            representation,
+            is_noescape,
+            is_async,
+            is_coroutine,
+            prefix,
+            generic_clauses,
+            generic_parameters: &[],
+            parameters: &[],
+            results: &[],
+            yields: &[],
+            error: None,
+            suffix,
+        };
+        Some(Self { bare, parameters, results, pattern: (pattern, arguments) })
+    }
+}
 
-        let pattern_names: SmallVec<[_; 4]> = generics::names_in_clauses(pattern).collect();
-        let mut pattern_arguments = SmallVec::new();
-        if !pattern.is_empty() {
-            let (before, arguments) = split_pattern_arguments(results)?;
-            (results, pattern_arguments) = (before, types.intern_list(arguments));
-        }
+impl<'a> Signature<'a> {
+    /// Parses `text` if it is a lowered function type.
+    pub(super) fn parse(types: &Types<'a>, text: &'a str) -> Option<Self> {
+        let Outline { bare, parameters, mut results, pattern } = Outline::of(text)?;
+        let pattern_names: SmallVec<[_; 4]> = generics::names_in_clauses(pattern.0).collect();
+        let pattern_arguments = types.intern_list(pattern.1);
         let entry = |text| {
             let (place, mut parameter) = Parameter::parse(types, text);
             parameter.ty = types.substitute(parameter.ty, &pattern_names, &pattern_arguments);
@@ -172,24 +199,20 @@ impl<'a> Signature<'a> {
         if let Some((_, rest)) = lex::split_attribute(results).filter(|(first, _)| first.starts_with("@lifetime(")) {
             results = rest;
         }
-        if let (true, (inside, "")) = (results.starts_with('('), lex::split_group(results)) {
+        if results.starts_with('(')
+            && let (inside, "") = lex::split_group(results)
+        {
             results = inside;
         }
         let outputs: SmallVec<[_; 4]> = lex::list(results).map(entry).collect();
         let outputs_at = |wanted| outputs.iter().filter(move |(place, _)| *place == wanted).map(|&(_, output)| output);
         Some(Self {
-            representation,
-            is_noescape,
-            is_async,
-            is_coroutine,
-            prefix,
-            generic_clauses,
-            generic_parameters: types.slice(generics::names_in_clauses(generic_clauses)),
+            generic_parameters: types.slice(generics::names_in_clauses(bare.generic_clauses)),
             parameters: types.slice(lex::list(parameters).map(|text| entry(text).1)),
             results: types.slice(outputs_at(Place::Plain)),
             yields: types.slice(outputs_at(Place::Yield)),
             error: outputs_at(Place::Error).next(),
-            suffix,
+            ..bare
         })
     }
 

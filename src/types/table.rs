@@ -8,6 +8,7 @@ use bumpalo::Bump;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::facts::Bound;
+use super::signature::Outline;
 use super::{DeclarationSources, Facts, Field, Shape, Signature};
 
 /// A type, and whether it is the address of that type. Equal text gives equal `Ty`.
@@ -155,6 +156,17 @@ impl<'a> Types<'a> {
             Shape::FormalFunction => self.intern_copy(&format!("{convention} {}", self.text(ty))),
             _ => ty,
         }
+    }
+
+    /// The signature of a function that is declared with the type `text`.
+    pub fn declared_signature(&self, text: &'a str) -> Option<&'a Signature<'a>> {
+        self.signature(self.function_type(text, "@convention(thin)"))
+    }
+
+    /// Whether there is a [`Self::declared_signature`]. It costs far less than one.
+    pub fn is_function_type(&self, text: &'a str) -> bool {
+        (text.starts_with("$@convention(") && Outline::of(text[1..].trim_ascii()).is_some())
+            || self.declared_signature(text).is_some()
     }
 
     /// The tuple of `elements`, or the element itself if there is just one.

@@ -12,7 +12,7 @@ use super::locations::Locations;
 use super::phis::Phis;
 use super::stack::StackTop;
 use super::{Findings, Strictness};
-use crate::ir::{Block, EntityMap, Flags, Function, Inst};
+use crate::ir::{Block, EntityMap, Flags, Function, Inst, Opcode};
 
 /// Each round is sound on its own. More could only find faults that cross this many back edges.
 const MAX_ROUNDS: usize = 4;
@@ -84,20 +84,22 @@ impl Flow<'_, '_> {
         }
         self.entries.clear();
         self.entries.resize(f.block_capacity(), None);
-        self.leave(f.entry());
-        for &block in &f.cfg().reverse_postorder()[1..] {
+        for pair in f.cfg().reverse_postorder().windows(2) {
+            self.leave(pair[0], Some(pair[1]));
             if !self.findings.violations.is_empty() {
                 return;
             }
-            self.enter(block);
-            self.walk(block);
-            self.leave(block);
+            self.enter(pair[1]);
+            self.walk(pair[1]);
         }
+        f.cfg().reverse_postorder().last().into_iter().for_each(|&last| self.leave(last, None));
     }
 
     fn enter(&mut self, block: Block) {
         let f = self.f;
-        self.state = *self.entries[block.index()].take().expect("a predecessor comes earlier");
+        // Without an entry, the state was left in place by the one predecessor.
+        let Some(entry) = self.entries[block.index()].take() else { return };
+        self.state = *entry;
         if f.predecessors(block).len() > 1 {
             if let Some(carried) = self.carried.get(block) {
                 self.state.meet(carried);
@@ -113,13 +115,25 @@ impl Flow<'_, '_> {
         let f = self.f;
         self.define_arguments(block);
         for inst in f.insts(block) {
-            self.use_operands(inst);
-            self.define_results(inst);
+            // Most instructions only compute plain objects from plain objects, which no rule is about.
+            let (opcode, mut results) = (f.opcode(inst), f.results(inst));
+            let uses_watched = f.operands(inst).any(|value| self.lifetimes.is_watched(value));
+            if uses_watched {
+                self.use_operands(inst);
+            }
+            if opcode == Opcode::BeginApply || results.any(|result| !f.is_plain_object(result)) {
+                self.define_results(inst);
+            }
             self.nest_on_stack(inst);
-            self.access_memory(inst);
+            self.track_memory(inst);
+            if uses_watched {
+                self.access_memory(inst);
+            }
         }
         let terminator = f.terminator(block);
-        self.check_phase(terminator);
+        if f.opcode(terminator).has(Flags::EXITS) || f.opcode(terminator) == Opcode::Yield {
+            self.check_phase(terminator);
+        }
         if f.opcode(terminator).has(Flags::EXITS) {
             self.check_all_ended(terminator);
             self.check_stack_is_empty(terminator);
@@ -127,16 +141,29 @@ impl Flow<'_, '_> {
         }
     }
 
-    fn leave(&mut self, block: Block) {
-        let successors = self.f.successors(block);
+    /// Carries the state to the successors of `block`. `next` is the block that is walked after it.
+    fn leave(&mut self, block: Block, next: Option<Block>) {
+        let (f, successors) = (self.f, self.f.successors(block));
+        let terminator = f.terminator(block);
+        let is_same_on_each_edge = f.opcode(terminator) == Opcode::CondBr && f.operand_uses(terminator).len() == 1;
         let trivial_edges = self.trivial_edges(block);
         for (index, &target) in successors.iter().enumerate() {
-            let kept = if index + 1 < successors.len() { self.state.clone() } else { State::default() };
-            self.pass_arguments(block, index);
-            self.advance_phase(self.f.terminator(block), index);
-            self.take_memory_edge(block, index, trivial_edges.get(index) == Some(&true));
-            let arriving = std::mem::replace(&mut self.state, kept);
-            self.arrive(block, target, arriving);
+            let is_last = index + 1 == successors.len();
+            let mut kept = None;
+            if !is_same_on_each_edge {
+                kept = (!is_last).then(|| Box::new(self.state.clone()));
+                self.pass_arguments(block, index);
+                self.advance_phase(terminator, index);
+                self.take_memory_edge(block, index, trivial_edges.get(index) == Some(&true));
+            }
+            let stays_in_place =
+                (is_last || is_same_on_each_edge) && next == Some(target) && f.predecessors(target).len() == 1;
+            if !stays_in_place {
+                self.arrive(block, target);
+            }
+            if let Some(kept) = kept {
+                self.state = *kept;
+            }
         }
     }
 
@@ -144,22 +171,22 @@ impl Flow<'_, '_> {
         self.f.cfg().position(from) >= self.f.cfg().position(to)
     }
 
-    fn arrive(&mut self, from: Block, target: Block, arriving: State) {
+    fn arrive(&mut self, from: Block, target: Block) {
         let Some(mut entry) = self.entries[target.index()].take() else {
-            self.entries[target.index()] = Some(Box::new(arriving));
+            self.entries[target.index()] = Some(Box::new(self.state.clone()));
             return;
         };
         let at = self.f.terminator(from);
         // Lifetimes and allocations may be left open on the way to a dead end.
-        if (entry.open != arriving.open || entry.stack != arriving.stack) && !self.f.is_dead_end(target) {
-            self.check_same_lifetimes(at, &entry.open, &arriving.open);
-            self.check_same_stack(at, entry.stack, arriving.stack);
+        if (entry.open != self.state.open || entry.stack != self.state.stack) && !self.f.is_dead_end(target) {
+            self.check_same_lifetimes(at, &entry.open, &self.state.open.clone());
+            self.check_same_stack(at, entry.stack, self.state.stack);
         }
-        self.check_same_phase(at, entry.phase, arriving.phase);
+        self.check_same_phase(at, entry.phase, self.state.phase);
         if !self.is_back_edge(from, target) {
-            entry.meet(&arriving);
-        } else if entry.is_weakened_by(&arriving) {
-            self.carried.get_or_insert_with(target, || arriving.clone()).meet(&arriving);
+            entry.meet(&self.state);
+        } else if entry.is_weakened_by(&self.state) {
+            self.carried.get_or_insert_with(target, || self.state.clone()).meet(&self.state);
             self.needs_another_round = true;
         }
         self.entries[target.index()] = Some(entry);
@@ -176,9 +203,8 @@ impl State {
     }
 
     fn is_weakened_by(&self, other: &Self) -> bool {
-        let exceeds = |bits: &Bits, other| bits.difference(other).next().is_some();
-        exceeds(&self.open, &other.open)
-            || exceeds(&self.initialized, &other.initialized)
-            || exceeds(&other.owed, &self.owed)
+        !(self.open.is_subset_of(&other.open)
+            && self.initialized.is_subset_of(&other.initialized)
+            && other.owed.is_subset_of(&self.owed))
     }
 }

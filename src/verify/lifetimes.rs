@@ -11,7 +11,7 @@ use super::bits::Bits;
 use super::flow::Flow;
 use super::named;
 use crate::ir::{
-    Attrs, Def, EntityMap, EntitySet, Function, Inst, MemoryUse, Opcode, OperandOwnership, Ownership, Role, Use, Value,
+    Attrs, EntityMap, EntitySet, Function, Inst, MemoryUse, Opcode, OperandOwnership, Ownership, Role, Use, Value,
 };
 
 /// A value keeps at most this many needs, so that wide aggregates and phis stay cheap.
@@ -41,12 +41,13 @@ pub(super) struct Link {
     pub closure: Option<Value>,
     /// It is an address that may only be read.
     pub is_immutable: bool,
-    is_defined: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Lifetimes {
     links: Vec<Link>,
+    /// For each value, whether any rule is about it: it is an address, or has ownership or a lifetime.
+    is_watched: Vec<bool>,
     needs: Vec<Need>,
     /// The value of each lifetime.
     owners: Vec<Value>,
@@ -58,7 +59,25 @@ pub(super) struct Lifetimes {
 
 impl Lifetimes {
     pub fn reset(&mut self, f: &Function<'_>) {
-        *self = Self { links: vec![Link::default(); f.value_capacity()], ..Self::default() };
+        let count = f.value_capacity();
+        let (needs, owners) = (Vec::with_capacity(count / 2), Vec::with_capacity(count / 2));
+        *self = Self {
+            links: vec![Link::default(); count],
+            is_watched: vec![false; count],
+            needs,
+            owners,
+            ..Self::default()
+        };
+    }
+
+    #[inline]
+    pub fn is_watched(&self, value: Value) -> bool {
+        self.is_watched[value.index()]
+    }
+
+    #[inline]
+    fn record(&mut self, value: Value, link: Link) {
+        (self.links[value.index()], self.is_watched[value.index()]) = (link, true);
     }
 
     #[inline]
@@ -94,24 +113,25 @@ pub(super) fn add_needs(needs: &mut Needs, more: impl IntoIterator<Item = Need>)
 
 impl Flow<'_, '_> {
     /// Records `value`, which has no lifetime of its own.
-    #[inline]
+    #[inline(always)]
     pub fn derive(&mut self, value: Value, needs: &[Need], link: Link) {
         let pool = &mut self.lifetimes.needs;
         let start = pool.len() as u32;
-        pool.extend_from_slice(needs);
-        self.lifetimes.links[value.index()] = Link { needs: (start, pool.len() as u32), is_defined: true, ..link };
+        needs.iter().for_each(|&need| pool.push(need));
+        self.lifetimes.record(value, Link { needs: (start, start + needs.len() as u32), ..link });
     }
 
     /// Records `value`, and opens its lifetime.
+    #[inline]
     pub fn open(&mut self, value: Value, needs: &[Need], link: Link) {
         let lifetime = self.lifetimes.owners.len() as u32;
         self.lifetimes.owners.push(value);
-        self.state.open.insert(lifetime);
+        self.state.open.set(lifetime, true);
         self.derive(value, needs, Link { lifetime: Some(lifetime), ..link });
         for &need in needs {
             if let Need::Unwritten(address) | Need::Allocated(address) = need {
                 let root = Path::of(self.f, address).root;
-                self.lifetimes.watchers.get_or_insert_with(root, Bits::default).insert(lifetime);
+                self.lifetimes.watchers.get_or_insert_with(root, Bits::default).set(lifetime, true);
             }
         }
     }
@@ -121,7 +141,7 @@ impl Flow<'_, '_> {
         let (f, mut needs) = (self.f, Needs::new());
         let ownership = f.ownership(value);
         if ownership == Ownership::None && !f.is_address(value) {
-            return self.derive(value, &[], Link::default());
+            return;
         }
         let closure = sources.clone().find_map(|source| self.lifetimes.link(source).closure);
         if ownership == Ownership::Owned {
@@ -136,7 +156,7 @@ impl Flow<'_, '_> {
         self.derive(value, &needs, Link { is_immutable, ..Link::of_closure(closure) });
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn define_results(&mut self, inst: Inst) {
         let f = self.f;
         let Some(result) = f.results(inst).next() else { return };
@@ -154,7 +174,7 @@ impl Flow<'_, '_> {
                     opcode == Opcode::StoreBorrow || (opcode == Opcode::BeginAccess && outer.is_immutable);
                 self.open(result, &needs, Link { is_immutable, ..outer });
             }
-            Opcode::Borrowed => self.lifetimes.links[result.index()] = self.lifetimes.link(f.operand(inst, 0)),
+            Opcode::Borrowed => self.lifetimes.record(result, self.lifetimes.link(f.operand(inst, 0))),
             Opcode::BeginApply => self.begin_coroutine(inst),
             Opcode::PartialApply if f.has_ownership() && f.has_attr(inst, Attrs::ON_STACK) => {
                 self.open(result, &self.borrowed_arguments(inst), Link::of_closure(Some(result)));
@@ -230,13 +250,12 @@ impl Flow<'_, '_> {
         let f = self.f;
         let opcode = f.opcode(inst);
         let mut ended = SmallVec::<[Value; 4]>::new();
-        for operand in f.operand_uses(inst) {
+        for (index, operand) in f.operand_uses(inst).enumerate() {
             let value = f.used_value(operand);
-            let link = self.lifetimes.link(value);
-            if !link.is_defined && f.def(value) != Def::Undef {
-                return self.findings.report(inst, format_args!("the definition of {} was erased", named(f, value)));
+            if !self.lifetimes.is_watched(value) {
+                continue;
             }
-            let role = opcode.info().role(f.operand_index(operand));
+            let (link, role) = (self.lifetimes.link(value), opcode.info().role(index));
             if role == Role::Extend {
                 if opcode == Opcode::ExtendLifetime && self.strictness.is_thorough && f.form().is_canonical {
                     self.lifetimes.extended.insert(value);
@@ -248,9 +267,9 @@ impl Flow<'_, '_> {
                 if f.has_ownership() && (link.is_immutable || !self.lifetimes.watchers.is_empty()) {
                     self.check_write(inst, operand);
                 }
-                ended.extend(
-                    (matches!(role, Role::EndScope | Role::Dealloc) && link.lifetime.is_some()).then_some(value),
-                );
+                if matches!(role, Role::EndScope | Role::Dealloc) && link.lifetime.is_some() {
+                    ended.push(value);
+                }
             } else if f.ownership(value) != Ownership::None && role != Role::Dealloc {
                 self.check_usable(inst, value);
                 // Whether a branch ends a lifetime depends on the phi.
@@ -281,7 +300,7 @@ impl Flow<'_, '_> {
 
     pub fn end(&mut self, at: Inst, value: Value) {
         match self.lifetimes.link(value).lifetime {
-            Some(lifetime) if self.state.open.contains(lifetime) => self.state.open.remove(lifetime),
+            Some(lifetime) if self.state.open.contains(lifetime) => self.state.open.set(lifetime, false),
             Some(_) => self.fault(at, value, "is ended twice"),
             None => self.fault(at, value, "has no lifetime or scope of its own to end"),
         }
@@ -292,8 +311,19 @@ impl Flow<'_, '_> {
         self.lifetimes.link(value).lifetime.is_none_or(|lifetime| self.state.open.contains(lifetime))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_usable(&mut self, at: Inst, value: Value) {
+        let is_met = |need: &Need| !matches!(*need, Need::Open(outer) if !self.is_open(outer));
+        if !(self.is_open(value)
+            && self.lifetimes.needs(value).iter().all(is_met)
+            && self.lifetimes.extended.is_empty())
+        {
+            self.check_doubtful_use(at, value);
+        }
+    }
+
+    #[inline(never)]
+    fn check_doubtful_use(&mut self, at: Inst, value: Value) {
         let f = self.f;
         // Swift itself lets a few addresses outlive their access. A rewrite may add no more.
         let is_new_use =
@@ -336,6 +366,7 @@ impl Flow<'_, '_> {
     }
 
     /// Checks a use of an address against its being immutable, and against open borrows of it.
+    #[inline(never)]
     fn check_write(&mut self, at: Inst, operand: Use) {
         let (f, address) = (self.f, self.f.used_value(operand));
         let effect = f.memory_use(operand);
@@ -374,8 +405,9 @@ impl Flow<'_, '_> {
     }
 
     pub fn check_all_ended(&mut self, exit: Inst) {
-        for lifetime in std::mem::take(&mut self.state.open).iter() {
-            self.leak(exit, lifetime, "leaks on the path that ends here");
+        let (open, none) = (std::mem::take(&mut self.state.open), Bits::default());
+        if open != none {
+            open.difference(&none).for_each(|lifetime| self.leak(exit, lifetime, "leaks on the path that ends here"));
         }
     }
 

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{EntityMap, Function, Inst, MemoryUse, Opcode, Value};
+use crate::ir::{Function, Inst, MemoryUse, Opcode, Value};
 use crate::types::Ty;
 
 /// A field by its name or number, as the projection spells it.
@@ -20,8 +21,17 @@ struct Node<'a> {
     address: Value,
     /// The payload that its fields belong to, as the projection spells it.
     payload: &'a str,
-    children: SmallVec<[(Field<'a>, usize); 2]>,
+    field: Field<'a>,
+    /// Its fields are a list through `next_sibling`, newest first.
+    first_child: Option<usize>,
+    next_sibling: Option<usize>,
     leaves: Range<u32>,
+}
+
+impl Node<'_> {
+    fn at(address: Value) -> Self {
+        Self { address, payload: "", field: "", first_child: None, next_sibling: None, leaves: 0..0 }
+    }
 }
 
 pub(super) struct Leaf<'a> {
@@ -32,14 +42,20 @@ pub(super) struct Leaf<'a> {
 
 #[derive(Default)]
 pub(super) struct Locations<'a> {
-    ranges: EntityMap<Value, Range<u32>>,
+    /// For each value.
+    ranges: Vec<Option<Range<u32>>>,
     leaves: Vec<Leaf<'a>>,
+    /// The parts of the root that is being added, and its addresses, each with its part and payload.
+    nodes: Vec<Node<'a>>,
+    addresses: Vec<(Value, usize, &'a str)>,
+    by_field: FxHashMap<(Value, usize, Field<'a>), usize>,
 }
 
 impl<'a> Locations<'a> {
     pub fn reset(&mut self) {
         self.ranges.clear();
         self.leaves.clear();
+        self.by_field.clear();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,7 +65,7 @@ impl<'a> Locations<'a> {
     /// The leaves at `address`, if it is tracked.
     #[inline]
     pub fn of(&self, address: Value) -> Option<Range<u32>> {
-        self.ranges.get(address).cloned()
+        self.ranges.get(address.index())?.clone()
     }
 
     pub fn leaf(&self, leaf: u32) -> &Leaf<'a> {
@@ -58,10 +74,11 @@ impl<'a> Locations<'a> {
 
     /// Starts tracking `root`, if every use of it is understood, and returns its leaves.
     pub fn add(&mut self, f: &Function<'a>, root: Value) -> Option<Range<u32>> {
-        let node = |address| Node { address, payload: "", children: SmallVec::new(), leaves: 0..0 };
-        let mut nodes: SmallVec<[Node<'a>; 2]> = smallvec![node(root)];
-        let mut by_field = FxHashMap::<(usize, Field<'a>), usize>::default();
-        let mut addresses: SmallVec<[(Value, usize, &'a str); 8]> = smallvec![(root, 0, "")];
+        let Self { nodes, addresses, by_field, .. } = self;
+        nodes.clear();
+        nodes.push(Node::at(root));
+        addresses.clear();
+        addresses.push((root, 0, ""));
         let mut visited = 0;
         while let Some(&(address, parent, payload)) = addresses.get(visited) {
             visited += 1;
@@ -69,14 +86,14 @@ impl<'a> Locations<'a> {
                 let user = f.user(operand);
                 match f.opcode(user) {
                     Opcode::StructElementAddr | Opcode::TupleElementAddr => {
-                        if !nodes[parent].children.is_empty() && nodes[parent].payload != payload {
+                        if nodes[parent].first_child.is_some() && nodes[parent].payload != payload {
                             return None;
                         }
                         let field = field_of(f, user)?;
-                        let child = *by_field.entry((parent, field)).or_insert(nodes.len());
+                        let child = *by_field.entry((root, parent, field)).or_insert(nodes.len());
                         if child == nodes.len() {
-                            nodes.push(node(f.result(user)));
-                            nodes[parent].children.push((field, child));
+                            let next_sibling = nodes[parent].first_child.replace(child);
+                            nodes.push(Node { field, next_sibling, ..Node::at(f.result(user)) });
                             (nodes[parent].address, nodes[parent].payload) = (address, payload);
                         }
                         addresses.push((f.result(user), child, ""));
@@ -105,30 +122,37 @@ impl<'a> Locations<'a> {
                 }
             }
         }
-        self.number_leaves(f, &mut nodes);
-        for (address, node, _) in addresses {
-            self.ranges.insert(address, nodes[node].leaves.clone());
+        self.number_leaves(f);
+        self.ranges.resize(f.value_capacity(), None);
+        for &(address, node, _) in &self.addresses {
+            self.ranges[address.index()] = Some(self.nodes[node].leaves.clone());
         }
-        Some(nodes[0].leaves.clone())
+        Some(self.nodes[0].leaves.clone())
     }
 
     /// Numbers leaves depth first, so that those of each node are consecutive.
-    fn number_leaves(&mut self, f: &Function<'a>, nodes: &mut [Node<'a>]) {
+    #[inline]
+    fn number_leaves(&mut self, f: &Function<'a>) {
+        let Self { nodes, leaves, .. } = self;
+        if let [whole] = &mut nodes[..] {
+            whole.leaves = leaves.len() as u32..leaves.len() as u32 + 1;
+            return leaves.push(Leaf { address: whole.address, excluded: Vec::new() });
+        }
         let mut pending: SmallVec<[(usize, bool); 8]> = smallvec![(0, false)];
         while let Some((index, is_leaving)) = pending.pop() {
-            let node = &mut nodes[index];
             if is_leaving {
-                node.leaves.end = self.leaves.len() as u32;
+                nodes[index].leaves.end = leaves.len() as u32;
                 continue;
             }
-            node.leaves.start = self.leaves.len() as u32;
-            let field_count = || Some(f.type_scope().component_types(f.value_type(node.address)?)?.len());
-            if node.children.is_empty() || field_count().is_some_and(|count| count > node.children.len()) {
-                let excluded = node.children.iter().map(|&(field, _)| field).collect();
-                self.leaves.push(Leaf { address: node.address, excluded });
+            nodes[index].leaves.start = leaves.len() as u32;
+            let Node { address, first_child, .. } = nodes[index];
+            let children = std::iter::successors(first_child, |&child| nodes[child].next_sibling);
+            let field_count = || Some(f.type_scope().component_types(f.value_type(address)?)?.len());
+            if first_child.is_none() || field_count().is_some_and(|count| count > children.clone().count()) {
+                leaves.push(Leaf { address, excluded: children.clone().map(|child| nodes[child].field).collect() });
             }
             pending.push((index, true));
-            pending.extend(node.children.iter().map(|&(_, child)| (child, false)));
+            pending.extend(children.map(|child| (child, false)));
         }
     }
 }

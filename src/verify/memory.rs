@@ -15,6 +15,14 @@ use crate::types::{Convention, DeclKind, Parameter, Shape, Signature, Truth, Ty}
 
 type Leaves = Range<u32>;
 
+#[derive(Clone, Copy)]
+enum Expected {
+    Initialized,
+    /// Only what is not trivial must be initialized to be destroyed.
+    Destroyable,
+    Destroyed,
+}
+
 /// Aggregates are searched this deep for an enum or for a field that takes space.
 const MAX_TYPE_DEPTH: u32 = 6;
 
@@ -37,23 +45,24 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
+    #[inline]
     fn fill(&mut self, leaves: Leaves, is_owed: bool) {
-        self.state.initialized.insert_range(leaves.clone());
-        if is_owed { self.state.owed.insert_range(leaves) } else { self.state.owed.remove_range(leaves) }
-    }
-
-    fn empty(&mut self, leaves: Leaves) {
-        self.state.initialized.remove_range(leaves.clone());
-        self.state.owed.remove_range(leaves);
+        self.state.initialized.set_range(leaves.clone(), true);
+        self.state.owed.set_range(leaves, is_owed);
     }
 
     #[inline]
-    pub fn access_memory(&mut self, inst: Inst) {
+    fn empty(&mut self, leaves: Leaves) {
+        self.state.initialized.set_range(leaves.clone(), false);
+        self.state.owed.set_range(leaves, false);
+    }
+
+    /// Starts or stops tracking the addresses that `inst` provides or takes back.
+    #[inline]
+    pub fn track_memory(&mut self, inst: Inst) {
         let f = self.f;
-        if !f.has_ownership() {
-            return;
-        }
         match f.opcode(inst) {
+            _ if !f.has_ownership() => {}
             Opcode::AllocStack if !f.has_attr(inst, Attrs::DYNAMIC_LIFETIME) => {
                 self.locations.add(f, f.result(inst));
             }
@@ -61,9 +70,11 @@ impl<'a> Flow<'_, 'a> {
             Opcode::EndApply | Opcode::AbortApply => self.end_coroutine(inst),
             _ => {}
         }
-        if self.locations.is_empty() {
-            return;
-        }
+    }
+
+    #[inline]
+    pub fn access_memory(&mut self, inst: Inst) {
+        let f = self.f;
         // A call reads and takes its arguments before it initializes its results.
         for operand in f.operand_uses(inst).rev() {
             if let Some(leaves) = self.locations.of(f.used_value(operand)) {
@@ -72,6 +83,7 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
+    #[inline]
     fn access(&mut self, inst: Inst, operand: Use, leaves: Leaves) {
         let f = self.f;
         let (opcode, address) = (f.opcode(inst), f.used_value(operand));
@@ -80,7 +92,7 @@ impl<'a> Flow<'_, 'a> {
             (Opcode::UncheckedTakeEnumDataAddr, _) => {
                 self.require_initialized(inst, leaves.clone());
                 if f.member_name(inst).is_some_and(|case| may_be_trivial_case(f, address, case)) {
-                    self.state.owed.remove_range(leaves);
+                    self.state.owed.set_range(leaves, false);
                 }
             }
             (Opcode::OpenExistentialAddr, _) => self.require_initialized(inst, leaves),
@@ -99,7 +111,7 @@ impl<'a> Flow<'_, 'a> {
             (Opcode::MarkDependence, _) if self.lifetimes.link(f.operand(inst, 0)).closure.is_some() => {}
             // A callee may be known to read only some fields.
             (_, MemoryUse::Read) if opcode.is_apply() => {
-                if self.state.initialized.present_in(leaves.clone()).next().is_none() {
+                if !self.state.initialized.has_any(leaves.clone(), true) {
                     self.require_initialized(inst, leaves);
                 }
             }
@@ -174,6 +186,7 @@ impl<'a> Flow<'_, 'a> {
     }
 
     /// For each edge of a switch, whether it may be taken for a case with nothing to destroy.
+    #[inline]
     pub fn trivial_edges(&self, block: Block) -> SmallVec<[bool; 4]> {
         let (f, switch) = (self.f, self.f.terminator(block));
         match f.opcode(switch) {
@@ -202,7 +215,7 @@ impl<'a> Flow<'_, 'a> {
             let switched = f.operand(terminator, 0);
             let load = f.def_inst(switched).filter(|&def| matches!(f.opcode(def), Opcode::LoadBorrow | Opcode::Load));
             if let Some(leaves) = self.locations.of(load.map_or(switched, |load| f.operand(load, 0))) {
-                self.state.owed.remove_range(leaves);
+                self.state.owed.set_range(leaves, false);
             }
         } else if matches!(f.opcode(terminator), Opcode::TryApply | Opcode::CheckedCastAddrBr) {
             for operand in f.operand_uses(terminator).rev() {
@@ -218,35 +231,60 @@ impl<'a> Flow<'_, 'a> {
 
     /// Where paths meet, memory that one leaves to be destroyed must be initialized on all.
     pub fn settle_memory(&mut self, block: Block) {
+        if self.state.owed.is_subset_of(&self.state.initialized) {
+            return;
+        }
         let disputed: SmallVec<[u32; 4]> = self.state.owed.difference(&self.state.initialized).collect();
         for leaf in disputed {
             if !self.f.is_dead_end(block) {
                 let is_leak = self.needs_destroying(leaf);
                 self.judge(self.f.first_inst(block), leaf, is_leak, "is initialized on only some paths to here");
             }
-            self.state.owed.remove(leaf);
+            self.state.owed.set(leaf, false);
         }
     }
 
+    #[inline]
     fn require_initialized(&mut self, at: Inst, leaves: Leaves) {
-        for leaf in self.state.initialized.absent_in(leaves).collect::<SmallVec<[u32; 4]>>() {
-            let types = self.locations.leaf(leaf).types(self.f);
-            let takes_space = types.map(|types| types.iter().any(|&ty| !may_be_empty(self.f, ty, 0)));
-            self.judge(at, leaf, takes_space.map_or(Truth::Unknown, Truth::from), "is not initialized");
+        if self.state.initialized.has_any(leaves.clone(), false) {
+            self.judge_each(at, leaves, Expected::Initialized);
         }
     }
 
-    /// Only what is not trivial must be initialized to be destroyed.
+    #[inline]
     fn require_destroyable(&mut self, at: Inst, leaves: Leaves) {
-        for leaf in self.state.initialized.absent_in(leaves).collect::<SmallVec<[u32; 4]>>() {
-            self.judge(at, leaf, !self.is_trivial(leaf), "is destroyed, and is not initialized");
+        if self.state.initialized.has_any(leaves.clone(), false) {
+            self.judge_each(at, leaves, Expected::Destroyable);
         }
     }
 
+    #[inline]
     fn require_destroyed(&mut self, at: Inst, leaves: Leaves) {
-        for leaf in self.state.owed.present_in(leaves).collect::<SmallVec<[u32; 4]>>() {
-            self.judge(at, leaf, self.needs_destroying(leaf), "still holds a value, which leaks");
+        if self.state.owed.has_any(leaves.clone(), true) {
+            self.judge_each(at, leaves, Expected::Destroyed);
         }
+    }
+
+    /// Asks the type of each of `leaves` that is not as expected whether that matters.
+    #[inline(never)]
+    fn judge_each(&mut self, at: Inst, leaves: Leaves, expected: Expected) {
+        let unexpected: SmallVec<[u32; 4]> = match expected {
+            Expected::Destroyed => self.state.owed.find_in(leaves, true).collect(),
+            _ => self.state.initialized.find_in(leaves, false).collect(),
+        };
+        for leaf in unexpected {
+            let (is_fault, message) = match expected {
+                Expected::Initialized => (self.takes_space(leaf), "is not initialized"),
+                Expected::Destroyable => (!self.is_trivial(leaf), "is destroyed, and is not initialized"),
+                Expected::Destroyed => (self.needs_destroying(leaf), "still holds a value, which leaks"),
+            };
+            self.judge(at, leaf, is_fault, message);
+        }
+    }
+
+    fn takes_space(&self, leaf: u32) -> Truth {
+        let types = self.locations.leaf(leaf).types(self.f);
+        types.map_or(Truth::Unknown, |types| types.iter().any(|&ty| !may_be_empty(self.f, ty, 0)).into())
     }
 
     fn is_trivial(&self, leaf: u32) -> Truth {

@@ -24,18 +24,22 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
     if let Err(message) = entry(f) {
         findings.report(first, message);
     }
-    for inst in f.all_insts() {
-        let is_sound = operands(f, inst, findings);
-        let checks_types = strictness.is_thorough || f.storage.insts[inst].is_edited;
-        let result = if is_sound { instruction(f, inst) } else { Ok(()) };
-        if let Err(message) =
-            result.and_then(|()| if is_sound && checks_types { typing::check(f, inst) } else { Ok(()) })
-        {
-            findings.report(inst, message);
+    for block in f.blocks() {
+        for inst in f.insts(block) {
+            if !operands(f, inst, findings) {
+                continue;
+            }
+            let checks_types = strictness.is_thorough || f.storage.insts[inst].is_edited;
+            if let Err(message) =
+                instruction(f, inst).and_then(|()| if checks_types { typing::check(f, inst) } else { Ok(()) })
+            {
+                findings.report(inst, message);
+            }
         }
     }
 }
 
+#[inline(never)]
 fn entry(f: &Function<'_>) -> Check {
     require(!f.has_unspelled_type(), "a new instruction needs a type that the dump does not reveal")?;
     require(f.predecessors(f.entry()).is_empty(), "the entry block has a predecessor")?;
@@ -59,19 +63,44 @@ fn entry(f: &Function<'_>) -> Check {
 }
 
 /// Whether every operand is defined where `inst` can see it.
+#[inline(always)]
 fn operands(f: &Function<'_>, inst: Inst, findings: &mut Findings) -> bool {
-    for value in f.operands(inst) {
-        let fault = match f.def(value) {
-            Def::Result(def) if f.is_erased(def) => "was erased",
-            _ if !f.is_available_at(value, inst) => "does not dominate this use",
-            _ => continue,
-        };
-        findings.report(inst, format_args!("the definition of {} {fault}", named(f, value)));
-        return false;
-    }
-    true
+    let (block, order) = (f.block_of(inst), f.order(inst));
+    let is_just_above = |value| match f.def(value) {
+        Def::Result(def) => f.storage.insts[def].block == block.into() && f.order(def) < order,
+        _ => false,
+    };
+    f.operands(inst).all(|value| is_just_above(value) || is_visible(f, value, inst, findings))
 }
 
+#[inline(never)]
+fn is_visible(f: &Function<'_>, value: Value, inst: Inst, findings: &mut Findings) -> bool {
+    let fault = match f.def(value) {
+        Def::Result(def) if f.is_erased(def) => "was erased",
+        _ if f.storage.values[value].is_removed => "was erased",
+        _ if !f.is_available_at(value, inst) => "does not dominate this use",
+        _ => return true,
+    };
+    findings.report(inst, format_args!("the definition of {} {fault}", named(f, value)));
+    false
+}
+
+/// For each opcode, a bit for each operand that must be an address.
+static ADDRESS_OPERANDS: [u8; Opcode::ALL.len()] = {
+    use Role::{Deinit, Init, Modify, Read, Source, Target};
+    let (mut masks, mut opcode) = ([0; _], 0);
+    while opcode < masks.len() {
+        let (roles, mut index) = (Opcode::ALL[opcode].info().operands, 0);
+        while index < roles.len() {
+            masks[opcode] |= (matches!(roles[index], Read | Source | Target | Init | Modify | Deinit) as u8) << index;
+            index += 1;
+        }
+        opcode += 1;
+    }
+    masks
+};
+
+#[inline(always)]
 fn instruction(f: &Function<'_>, inst: Inst) -> Check {
     let opcode = f.opcode(inst);
     let is_last = f.next(inst).is_none();
@@ -80,10 +109,11 @@ fn instruction(f: &Function<'_>, inst: Inst) -> Check {
         true => require(!opcode.has(Flags::NON_OSSA_ONLY), "this instruction is not allowed in an [ossa] function")?,
         false => require(!opcode.has(Flags::OSSA_ONLY), "this instruction is allowed only in an [ossa] function")?,
     }
-    for (&role, value) in opcode.info().operands.iter().zip(f.operands(inst)) {
-        let needs_address =
-            matches!(role, Role::Read | Role::Source | Role::Target | Role::Init | Role::Modify | Role::Deinit);
-        require(!needs_address || may_be_address(f, value, true), "an operand is not an address")?;
+    let mut addresses = ADDRESS_OPERANDS[opcode as usize];
+    while addresses != 0 {
+        let value = f.operand(inst, addresses.trailing_zeros() as usize);
+        require(may_be_address(f, value, true), "an operand is not an address")?;
+        addresses &= addresses - 1;
     }
     if is_last {
         edges(f, inst)?;
@@ -123,6 +153,7 @@ fn instruction(f: &Function<'_>, inst: Inst) -> Check {
     }
 }
 
+#[inline(never)]
 fn edges(f: &Function<'_>, terminator: Inst) -> Check {
     let (opcode, successors) = (f.opcode(terminator), f.successors(f.block_of(terminator)));
     for (index, &target) in successors.iter().enumerate() {
@@ -155,6 +186,7 @@ fn branch_arguments(f: &Function<'_>, branch: Inst, index: usize, target: Block)
     Ok(())
 }
 
+#[inline(never)]
 fn call(f: &Function<'_>, inst: Inst) -> Check {
     let call = f.call(inst).ok_or("the callee does not have a function type")?;
     let (signature, opcode) = (call.signature, f.opcode(inst));
@@ -182,6 +214,7 @@ fn is_passed_by_address(f: &Function<'_>, parameter: &Parameter<'_>) -> bool {
     if f.has_opaque_values() { parameter.convention.is_always_address() } else { parameter.convention.is_indirect() }
 }
 
+#[inline]
 fn passed_as(f: &Function<'_>, value: Value, parameter: &Parameter<'_>) -> Check {
     // Among opaque values, SILGen still passes a few arguments by address.
     let may_be_either =
@@ -194,6 +227,7 @@ fn passed_as(f: &Function<'_>, value: Value, parameter: &Parameter<'_>) -> Check
 
 /// Whether `value` is an address exactly if `is_address`, as far as can be told. `undef` need not
 /// state its type.
+#[inline]
 fn may_be_address(f: &Function<'_>, value: Value, is_address: bool) -> bool {
     f.is_address(value) == is_address || f.def(value) == Def::Undef || f.is_kind_unknown(value)
 }

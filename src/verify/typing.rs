@@ -7,6 +7,7 @@ use super::structure::{Check, require};
 use crate::ir::{Attrs, Function, Inst, Opcode, Value};
 use crate::types::{Shape, Ty};
 
+#[inline(never)]
 pub(super) fn check(f: &Function<'_>, inst: Inst) -> Check {
     let agree = |value: Value, expected: Option<Ty>| {
         let differs = expected.zip(f.value_type(value)).is_some_and(|(expected, found)| differ(f, expected, found));

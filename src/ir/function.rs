@@ -310,12 +310,12 @@ impl<'a> Function<'a> {
     /// The operands of `inst`, in the order of its text.
     #[inline]
     pub fn operand_uses(&self, inst: Inst) -> impl DoubleEndedIterator<Item = Use> + ExactSizeIterator + Clone + use<> {
-        self.storage.insts[inst].operands.range().map(Use::new)
+        self.storage.insts[inst].operand_uses()
     }
 
     #[inline]
     pub fn operands(&self, inst: Inst) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
-        self.storage.uses.values().as_slice()[self.storage.insts[inst].operands.range()].iter().map(|data| data.value)
+        self.storage.tables().operands(&self.storage.insts[inst]).iter().map(|data| data.value)
     }
 
     #[inline]

@@ -43,6 +43,6 @@ pub use opcode::{Flags, OpcodeInfo, OwnershipRule, ResultCount, Role, TypeRule};
 pub use opcode_table::Opcode;
 pub use ownership::{OperandOwnership, Ownership};
 pub use sets::{EntityMap, EntitySet, Worklist};
-pub(crate) use storage::{Storage, SuccessorData};
+pub(crate) use storage::{InstData, Storage, SuccessorData};
 pub use text::DebugLocation;
 pub(crate) use text::without_debug_suffix;

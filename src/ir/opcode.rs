@@ -115,6 +115,8 @@ bitflags::bitflags! {
         const RAW_ONLY = 1 << 11;
         /// Strings or member names may stand before its operands.
         const QUOTES = 1 << 12;
+        /// May begin or end a stack allocation or a coroutine.
+        const NESTS = 1 << 13;
         const ANY_EFFECT = Self::READS.bits() | Self::WRITES.bits() | Self::RELEASES.bits() | Self::TRAPS.bits();
     }
 }

@@ -1,6 +1,7 @@
 //! The ownership of values, and what each use does with it. Both are derived, so they follow edits.
 
 use super::infer::with_stack;
+use super::storage::ValueData;
 use super::{Attrs, Def, Function, Inst, Opcode, OwnershipRule, Role, TypeRule, Use, Value};
 use crate::types::{Convention, Parameter, Representation, Truth, Ty, lex};
 
@@ -81,33 +82,76 @@ impl OperandOwnership {
 
 /// What is cached for each value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Kind {
-    ownership: Ownership,
-    is_address: bool,
-    /// False if the value may really have no ownership, since its type may be trivial.
-    is_certain: bool,
+pub(crate) enum Kind {
+    None,
+    Owned,
+    Guaranteed,
+    Unowned,
+    Address,
+    /// The value may really have no ownership, since its type may be trivial.
+    MaybeOwned,
+    MaybeGuaranteed,
+    /// Also the result of an instruction that we do not model.
+    MaybeUnowned,
+    /// Such a result, where the text states that it is an address.
+    UnknownAddress,
 }
 
 impl Kind {
-    const ADDRESS: Self = Self { ownership: Ownership::None, is_address: true, is_certain: true };
-    const NONE: Self = Self::of(Ownership::None);
-    const UNKNOWN: Self = Self { is_certain: false, ..Self::of(Ownership::Unowned) };
+    const UNKNOWN: Self = Self::MaybeUnowned;
 
-    const fn of(ownership: Ownership) -> Self {
-        Self { ownership, is_address: false, is_certain: true }
+    fn of(ownership: Ownership) -> Self {
+        match ownership {
+            Ownership::None => Self::None,
+            Ownership::Owned => Self::Owned,
+            Ownership::Guaranteed => Self::Guaranteed,
+            Ownership::Unowned => Self::Unowned,
+        }
+    }
+
+    fn uncertain(ownership: Ownership) -> Self {
+        match ownership {
+            Ownership::None => Self::None,
+            Ownership::Owned => Self::MaybeOwned,
+            Ownership::Guaranteed => Self::MaybeGuaranteed,
+            Ownership::Unowned => Self::MaybeUnowned,
+        }
+    }
+
+    #[inline]
+    fn ownership(self) -> Ownership {
+        match self {
+            Self::None | Self::Address => Ownership::None,
+            Self::Owned | Self::MaybeOwned => Ownership::Owned,
+            Self::Guaranteed | Self::MaybeGuaranteed => Ownership::Guaranteed,
+            Self::Unowned | Self::MaybeUnowned | Self::UnknownAddress => Ownership::Unowned,
+        }
+    }
+
+    #[inline]
+    fn is_certain(self) -> bool {
+        !matches!(self, Self::MaybeOwned | Self::MaybeGuaranteed | Self::MaybeUnowned | Self::UnknownAddress)
     }
 
     /// The kind of the results of `opcode`, if nothing else bears on it.
     #[inline(always)]
     pub(super) fn fixed_by(opcode: Opcode) -> Option<Self> {
         match opcode.info().result_ownership {
-            OwnershipRule::Address => Some(Self::ADDRESS),
-            OwnershipRule::None => Some(Self::NONE),
-            OwnershipRule::Owned => Some(Self::of(Ownership::Owned)),
-            OwnershipRule::Guaranteed => Some(Self::of(Ownership::Guaranteed)),
-            OwnershipRule::Unowned => Some(Self::of(Ownership::Unowned)),
+            OwnershipRule::Address => Some(Self::Address),
+            OwnershipRule::None => Some(Self::None),
+            OwnershipRule::Owned => Some(Self::Owned),
+            OwnershipRule::Guaranteed => Some(Self::Guaranteed),
+            OwnershipRule::Unowned => Some(Self::Unowned),
             _ => None,
         }
+    }
+}
+
+impl ValueData<'_> {
+    /// [`Function::is_plain_object`], if that has been worked out.
+    #[inline(always)]
+    pub fn is_known_to_be_plain(&self) -> bool {
+        self.kind.get() == Some(Kind::None)
     }
 }
 
@@ -115,12 +159,12 @@ impl<'a> Function<'a> {
     /// The ownership of `value`, taking its type not to be trivial where that is not known.
     #[inline]
     pub fn ownership(&self, value: Value) -> Ownership {
-        if self.has_ownership { self.kind(value).ownership } else { Ownership::None }
+        if self.has_ownership { self.kind(value).ownership() } else { Ownership::None }
     }
 
     /// False if `value` may really have no ownership, for lack of type facts.
     pub fn is_ownership_certain(&self, value: Value) -> bool {
-        !self.has_ownership || self.kind(value).is_certain
+        !self.has_ownership || self.kind(value).is_certain()
     }
 
     /// Whether `value` comes from an instruction that we do not model, so that even
@@ -131,13 +175,13 @@ impl<'a> Function<'a> {
 
     #[inline]
     pub fn is_address(&self, value: Value) -> bool {
-        self.kind(value).is_address
+        matches!(self.kind(value), Kind::Address | Kind::UnknownAddress)
     }
 
     /// Whether `value` is surely an object with no ownership.
     #[inline]
     pub fn is_plain_object(&self, value: Value) -> bool {
-        self.kind(value) == Kind::NONE
+        self.kind(value) == Kind::None
     }
 
     #[inline]
@@ -153,10 +197,10 @@ impl<'a> Function<'a> {
         let kind = match self.def(value) {
             Def::Result(inst) => with_stack(|| self.result_kind(inst, value)),
             _ => match lex::split_at_byte(self.storage.values[value].annotation, b'$') {
-                Some((_, ty)) if ty.starts_with('*') => Kind::ADDRESS,
-                Some(("", _)) | None => Kind::NONE,
+                Some((_, ty)) if ty.starts_with('*') => Kind::Address,
+                Some(("", _)) | None => Kind::None,
                 Some((attributes, _)) => {
-                    attributes.split_ascii_whitespace().find_map(Ownership::named).map_or(Kind::NONE, Kind::of)
+                    attributes.split_ascii_whitespace().find_map(Ownership::named).map_or(Kind::None, Kind::of)
                 }
             },
         };
@@ -171,15 +215,15 @@ impl<'a> Function<'a> {
         }
         match info.result_ownership {
             _ if matches!(info.result_type, TypeRule::Operand(0)) && self.is_address(self.operand(inst, 0)) => {
-                Kind::ADDRESS
+                Kind::Address
             }
             OwnershipRule::Computed => self.computed_kind(inst, value),
-            _ if !self.has_ownership => Kind::NONE,
+            _ if !self.has_ownership => Kind::None,
             OwnershipRule::OwnedUnlessTrivial => self.unless_trivial(value, Ownership::Owned),
             OwnershipRule::UnownedUnlessTrivial => self.unless_trivial(value, Ownership::Unowned),
             OwnershipRule::GuaranteedUnlessTrivial => match self.kind(self.operand(inst, 0)) {
                 // A part of a trivial whole is trivial, whatever else is known of it.
-                Kind::NONE if !self.is_managed_by_a_use(value) => Kind::NONE,
+                Kind::None if !self.is_managed_by_a_use(value) => Kind::None,
                 _ => self.unless_trivial(value, Ownership::Guaranteed),
             },
             _ => self.forwarded_kind(inst, value),
@@ -192,10 +236,10 @@ impl<'a> Function<'a> {
             return Kind::of(ownership);
         }
         match self.value_type(value).map_or(Truth::Unknown, |ty| self.is_trivial(ty)) {
-            Truth::Yes => Kind::NONE,
+            Truth::Yes => Kind::None,
             Truth::No => Kind::of(ownership),
-            Truth::Unknown if self.users(value).any(|user| self.has_attr(user, Attrs::TRIVIAL)) => Kind::NONE,
-            Truth::Unknown => Kind { is_certain: false, ..Kind::of(ownership) },
+            Truth::Unknown if self.users(value).any(|user| self.has_attr(user, Attrs::TRIVIAL)) => Kind::None,
+            Truth::Unknown => Kind::uncertain(ownership),
         }
     }
 
@@ -210,7 +254,7 @@ impl<'a> Function<'a> {
 
     /// The ownership that `inst` takes from its forwarded operands and gives to its results.
     pub fn forwarding_ownership(&self, inst: Inst) -> Ownership {
-        if self.has_ownership { self.forwarding_kind(inst).ownership } else { Ownership::None }
+        if self.has_ownership { self.forwarding_kind(inst).ownership() } else { Ownership::None }
     }
 
     fn forwarding_kind(&self, inst: Inst) -> Kind {
@@ -219,11 +263,11 @@ impl<'a> Function<'a> {
         }
         let info = self.opcode(inst).info();
         let forwarded = self.operands(inst).enumerate().filter(|&(index, _)| info.role(index) == Role::Forward);
-        let mut merged = Kind::NONE;
+        let mut merged = Kind::None;
         for (_, operand) in forwarded {
             match self.kind(operand) {
-                Kind { ownership: Ownership::None, .. } => {}
-                kind if kind.is_certain => return kind,
+                Kind::None | Kind::Address => {}
+                kind if kind.is_certain() => return kind,
                 kind => merged = kind,
             }
         }
@@ -242,16 +286,16 @@ impl<'a> Function<'a> {
         let kind = self.forwarding_kind(inst);
         let opcode = self.opcode(inst);
         let is_aggregate = matches!(opcode, Opcode::Struct | Opcode::Tuple | Opcode::Enum);
-        match kind.ownership {
+        match kind.ownership() {
             // A noncopyable value is owned even if it is made of trivial parts.
             Ownership::None
                 if matches!(opcode, Opcode::Struct | Opcode::Enum) && self.is_consumed_as_noncopyable(value) =>
             {
-                Kind::of(Ownership::Owned)
+                Kind::Owned
             }
-            Ownership::None => Kind::NONE,
-            Ownership::Unowned if !kind.is_certain => kind,
-            _ if kind.is_certain && (is_aggregate || opcode.info().result_type == TypeRule::Operand(0)) => kind,
+            Ownership::None => Kind::None,
+            Ownership::Unowned if !kind.is_certain() => kind,
+            _ if kind.is_certain() && (is_aggregate || opcode.info().result_type == TypeRule::Operand(0)) => kind,
             ownership => self.unless_trivial(value, ownership),
         }
     }
@@ -263,16 +307,16 @@ impl<'a> Function<'a> {
 
     fn computed_kind(&self, inst: Inst, value: Value) -> Kind {
         match self.opcode(inst) {
-            Opcode::Load if self.has_attr(inst, Attrs::COPY | Attrs::TAKE) => Kind::of(Ownership::Owned),
-            Opcode::Load => Kind::NONE,
+            Opcode::Load if self.has_attr(inst, Attrs::COPY | Attrs::TAKE) => Kind::Owned,
+            Opcode::Load => Kind::None,
             Opcode::Apply => self.apply_kind(inst, value),
             Opcode::BeginApply => {
                 let Some(call) = self.call(inst) else { return Kind::UNKNOWN };
                 let index = self.def_index(value);
                 match call.signature.yields.get(index) {
                     Some(yielded) => self.received_kind(value, yielded),
-                    None if index == call.signature.yields.len() => Kind::of(Ownership::Guaranteed),
-                    None => Kind::ADDRESS,
+                    None if index == call.signature.yields.len() => Kind::Guaranteed,
+                    None => Kind::Address,
                 }
             }
             Opcode::BeginCowMutation => {
@@ -285,7 +329,8 @@ impl<'a> Function<'a> {
                 value,
                 if self.has_attr(inst, Attrs::OWNED) { Ownership::Owned } else { Ownership::Guaranteed },
             ),
-            _ => Kind { is_address: self.storage.values[value].annotation.starts_with("$*"), ..Kind::UNKNOWN },
+            _ if self.storage.values[value].annotation.starts_with("$*") => Kind::UnknownAddress,
+            _ => Kind::UNKNOWN,
         }
     }
 
@@ -296,23 +341,23 @@ impl<'a> Function<'a> {
         match results.find(|result| result.convention != Convention::Unowned) {
             Some(result) => self.received_kind(value, result),
             None if may_be_unowned => self.unless_trivial(value, Ownership::Unowned),
-            None if self.is_managed_by_a_use(value) => Kind::of(Ownership::Unowned),
-            None => Kind::NONE,
+            None if self.is_managed_by_a_use(value) => Kind::Unowned,
+            None => Kind::None,
         }
     }
 
     /// The kind of a value that a callee returns or yields as `output`.
     fn received_kind(&self, value: Value, output: &Parameter<'a>) -> Kind {
         let direct = |ownership| match self.is_declared_trivial(output.ty) && !self.is_managed_by_a_use(value) {
-            true => Kind::NONE,
+            true => Kind::None,
             false => Kind::of(ownership),
         };
         match output.convention {
             Convention::Owned => direct(Ownership::Owned),
             Convention::Guaranteed => direct(Ownership::Guaranteed),
-            Convention::Unowned if self.is_managed_by_a_use(value) => Kind::of(Ownership::Unowned),
-            Convention::Unowned => Kind::NONE,
-            convention if convention.is_always_address() || !self.has_opaque_values => Kind::ADDRESS,
+            Convention::Unowned if self.is_managed_by_a_use(value) => Kind::Unowned,
+            Convention::Unowned => Kind::None,
+            convention if convention.is_always_address() || !self.has_opaque_values => Kind::Address,
             Convention::InGuaranteed => self.unless_trivial(value, Ownership::Guaranteed),
             _ => self.unless_trivial(value, Ownership::Owned),
         }

@@ -252,7 +252,7 @@ pub(super) fn clauses(text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();
         let name_end = if rest.starts_with("case #") { rest.find("!enumelt").unwrap_or(0) } else { 0 };
-        let end = lex::find_top_level(&rest[name_end..], ",").map_or(rest.len(), |comma| name_end + comma);
+        let end = lex::find_comma(&rest[name_end..]).map_or(rest.len(), |comma| name_end + comma);
         let clause = rest[..end].trim_ascii_end();
         (!rest.is_empty()).then(|| {
             rest = rest.get(end + 1..).unwrap_or("");

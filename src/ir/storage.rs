@@ -62,6 +62,13 @@ pub(crate) struct InstData<'a> {
     pub is_edited: bool,
 }
 
+impl InstData<'_> {
+    #[inline(always)]
+    pub fn operand_uses(&self) -> impl DoubleEndedIterator<Item = Use> + ExactSizeIterator + Clone + use<> {
+        self.operands.range().map(Use::new)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Inferred {
     NotYet,
@@ -133,6 +140,37 @@ pub(crate) struct Storage<'a> {
     pub erased_count: usize,
 }
 
+/// The main tables as plain slices. A hot loop keeps these in registers, where it would read the
+/// vectors of a [`Storage`] again after every call.
+#[derive(Clone, Copy)]
+pub(crate) struct Tables<'s, 'a> {
+    insts: &'s [InstData<'a>],
+    values: &'s [ValueData<'a>],
+    uses: &'s [UseData],
+}
+
+impl<'s, 'a> Tables<'s, 'a> {
+    #[inline(always)]
+    pub fn inst(self, inst: Inst) -> &'s InstData<'a> {
+        &self.insts[inst.index()]
+    }
+
+    #[inline(always)]
+    pub fn value(self, value: Value) -> &'s ValueData<'a> {
+        &self.values[value.index()]
+    }
+
+    #[inline(always)]
+    pub fn operands(self, inst: &InstData<'a>) -> &'s [UseData] {
+        &self.uses[inst.operands.range()]
+    }
+
+    #[inline(always)]
+    pub fn results(self, inst: &InstData<'a>) -> &'s [ValueData<'a>] {
+        &self.values[inst.results.range()]
+    }
+}
+
 /// An instruction whose operands and successors are being added. They come before the instruction itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Draft {
@@ -141,6 +179,15 @@ pub(crate) struct Draft {
 }
 
 impl<'a> Storage<'a> {
+    #[inline(always)]
+    pub fn tables(&self) -> Tables<'_, 'a> {
+        Tables {
+            insts: self.insts.as_values_slice(),
+            values: self.values.as_values_slice(),
+            uses: self.uses.as_values_slice(),
+        }
+    }
+
     pub fn clear(&mut self) {
         self.insts.clear();
         self.values.clear();

@@ -113,7 +113,7 @@ impl<'a> Function<'a> {
 
     /// The index of a `tuple_extract`, `tuple_element_addr` or `project_box`.
     pub fn element_index(&self, inst: Inst) -> Option<usize> {
-        let (_, index) = self.text_after_operands(inst).split_once(',')?;
+        let (_, index) = lex::split_at_byte(self.text_after_operands(inst), b',')?;
         lex::first_word(index.trim_ascii_start()).parse().ok()
     }
 
@@ -130,6 +130,14 @@ impl<'a> Function<'a> {
     pub fn select_cases(&self, select: Inst) -> impl Iterator<Item = (Option<&'a str>, Value)> {
         let name = |clause| Some(last_name(lex::strip_keyword(clause, "case")?.split_once(':')?.0.trim_ascii_end()));
         clauses(self.body_text(select)).skip(1).map(name).zip(self.operands(select).skip(1))
+    }
+
+    /// The last of [`Self::written_types`], if it ends the text and is a plain dotted name.
+    pub(super) fn final_simple_type(&self, inst: Inst) -> Option<&'a str> {
+        let text = self.body_text(inst);
+        let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
+        let sigil = text.bytes().rposition(|byte| !is_in_name(byte))?;
+        text.as_bytes()[..=sigil].ends_with(b") : $").then(|| &text[sigil..])
     }
 
     /// Each `$TYPE` that `inst` spells out, and whether it only annotates an operand.

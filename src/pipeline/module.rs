@@ -1,6 +1,6 @@
 //! Runs a plan over the functions of one module, in parallel, and writes the module back.
 
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -133,12 +133,26 @@ impl ModuleOutcome {
             edits.extend(module.find(name).map(|declared| (module.function(declared).range.clone(), "")));
         }
         edits.sort_by_key(|(range, _)| range.start);
-        let (source, mut copied) = (module.text().as_bytes(), 0);
+        let (source, mut copied, mut pieces) = (module.text().as_bytes(), 0, Vec::new());
         for (range, text) in edits {
-            out.write_all(&source[copied..range.start])?;
-            out.write_all(text.as_bytes())?;
+            pieces.extend([&source[copied..range.start], text.as_bytes()].map(IoSlice::new));
             copied = range.end;
         }
-        out.write_all(&source[copied..])
+        pieces.push(IoSlice::new(&source[copied..]));
+        write_all_vectored(out, &mut pieces)
     }
+}
+
+/// Lets a file take the pieces where they are, with no copy into a buffer.
+fn write_all_vectored(out: &mut dyn Write, mut pieces: &mut [IoSlice<'_>]) -> io::Result<()> {
+    IoSlice::advance_slices(&mut pieces, 0);
+    while !pieces.is_empty() {
+        match out.write_vectored(pieces) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => IoSlice::advance_slices(&mut pieces, written),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

@@ -66,13 +66,10 @@ pub(super) fn split(text: &str) -> Items<'_> {
     let parts = std::iter::successors(Some(0..part_end(0)), |part| {
         (part.end < text.len()).then(|| part.end..part_end(part.end))
     });
-    let mut parts = parts
-        .collect::<Vec<_>>()
-        .into_par_iter()
-        .map(|part| split_part(&text[..part.end], part.start))
-        .collect::<Vec<_>>()
-        .into_iter();
-    let mut items = parts.next().unwrap_or_default();
+    let parts: Vec<_> = parts.collect();
+    let parts: Vec<_> = parts.into_par_iter().map(|part| split_part(&text[..part.end], part.start)).collect();
+    let mut items = Items::default();
+    items.functions.reserve_exact(parts.iter().map(|part| part.functions.len()).sum());
     for part in parts {
         items.functions.extend(part.functions);
         items.others.extend(part.others);
@@ -131,8 +128,10 @@ impl Items<'_> {
         let stage = self.others.iter().find(|item| item.keyword == "sil_stage");
         let start = stage.map_or(0, |stage| stage.text.as_ptr().addr() - text.as_ptr().addr());
         let end = self.functions.iter().rfind(is_printed).map_or(text.len(), |last| last.range.end);
-        for outside in [0..start, end..text.len()].into_iter().filter(is_diagnostic) {
-            self.swift.retain(|run| !outside.contains(&run.start));
+        for outside in [0..start, end..text.len()] {
+            if self.swift.iter().any(|run| outside.contains(&run.start)) && is_diagnostic(&outside) {
+                self.swift.retain(|run| !outside.contains(&run.start));
+            }
         }
     }
 }
@@ -172,7 +171,7 @@ fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memme
     let close = printed_close.map_or_else(|| closing_brace(text, open + 1), Ok);
     let body = open + 1..close.unwrap_or_else(|stop| stop);
     let is_code = |line: &str| !matches!(byte_at(line.trim_ascii_start(), 0), 0 | b'[' | b'/');
-    let is_definition = close.is_err() || text[body.clone()].lines().any(is_code);
+    let is_definition = close.is_err() || lines(&text[body.clone()]).any(is_code);
     FunctionItem {
         header,
         range: start..line_end(text, body.end),
@@ -183,6 +182,15 @@ fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memme
     }
 }
 
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let line = text.get(start..line_end(text, start))?;
+        start += line.len() + 1;
+        Some(line)
+    })
+}
+
 /// The header that starts at `start`, and where its type ends.
 fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<'_>, usize)> {
     let qualifiers_start = start + "sil".len();
@@ -191,7 +199,10 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
         at = skip_comments(text, at);
         at = match byte_at(text, at) {
             b'@' => break,
-            b'[' => lex::group_end(&text[..line_end(text, at)], at)?,
+            b'[' => match lex::find_any(text, at + 1, *b"]([{<)}>\"`\n") {
+                Some(close) if byte_at(text, close) == b']' => close + 1,
+                _ => lex::group_end(&text[..line_end(text, at)], at)?,
+            },
             byte if lex::is_word(byte) && at < first_line_end => lex::word_end(text, at),
             _ => return None,
         };
@@ -203,7 +214,7 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
         return None;
     }
     let rest_of_line = text.get(sigil..first_line_end).unwrap_or("").trim_ascii_end();
-    let has_comment = || memchr::memchr(b'/', rest_of_line.as_bytes()).is_some();
+    let has_comment = || lex::find_any(rest_of_line, 0, [b'/']).is_some();
     let length = match rest_of_line.strip_suffix(" {") {
         Some(ty) if !has_comment() => ty.len(),
         _ if text[first_line_end..].starts_with("\n\n//") && !has_comment() && !rest_of_line.ends_with(['{', '}']) => {
@@ -217,10 +228,11 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
 }
 
 /// The next position that is neither white space nor in a line comment.
+#[inline]
 fn skip_comments(text: &str, mut at: usize) -> usize {
     loop {
         at = lex::skip_space(text, at);
-        if !text[at..].starts_with("//") {
+        if !text.as_bytes()[at..].starts_with(b"//") {
             return at;
         }
         at = line_end(text, at);
@@ -231,7 +243,8 @@ fn skip_comments(text: &str, mut at: usize) -> usize {
 /// next SIL item.
 fn closing_brace(text: &str, mut at: usize) -> Result<usize, usize> {
     let mut depth = 0u32;
-    while at < text.len() {
+    while let Some(found) = lex::find_any(text, at, *b"{}\n/\"`") {
+        at = found;
         at = match text.as_bytes()[at] {
             b'{' => {
                 depth += 1;

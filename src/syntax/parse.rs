@@ -191,13 +191,18 @@ impl<'a> Parser<'_, 'a> {
         let (results, text) =
             Results::split(line).ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
         let draft = self.storage.draft();
-        let scanned = scan(text, self.is_plain, |name| {
-            let value = self.value_named(name, text);
-            let operand = self.storage.add_operand(name.hole, value, false);
-            if value.is_none() {
-                self.scratch.forward_references.push((operand, name));
-            }
-        });
+        let scanned = scan(
+            text,
+            self.is_plain,
+            #[inline(always)]
+            |name| {
+                let value = self.value_named(name, text);
+                let operand = self.storage.add_operand(name.hole, value, false);
+                if value.is_none() {
+                    self.scratch.forward_references.push((operand, name));
+                }
+            },
+        );
         let text_offset = offset + line.len() - text.len();
         let scanned = scanned.map_err(|error| self.scan_error(text_offset, error))?;
         let add_successor = |name: Name| {

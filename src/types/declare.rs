@@ -240,17 +240,16 @@ impl Modifiers {
 
 /// The position of the brace, semicolon, comment or line break that ends the statement at `at`.
 fn statement_end(text: &str, mut at: usize) -> usize {
-    let bytes = text.as_bytes();
-    while at < bytes.len() {
-        at = match bytes[at] {
-            b'{' | b'}' | b';' => break,
-            b'\n' if !text[..at].trim_ascii_end().ends_with([',', '(']) => break,
-            b'/' if byte_at(text, at + 1) == b'/' => break,
-            b'"' | b'`' => lex::skip_quoted(text, at),
-            _ => at + 1,
+    while let Some(found) = lex::find_any(text, at, *b"{};\n/\"`") {
+        at = match byte_at(text, found) {
+            b'{' | b'}' | b';' => return found,
+            b'\n' if !text[..found].trim_ascii_end().ends_with([',', '(']) => return found,
+            b'/' if byte_at(text, found + 1) == b'/' => return found,
+            b'"' | b'`' => lex::skip_quoted(text, found),
+            _ => found + 1,
         };
     }
-    at
+    text.len()
 }
 
 /// Whether the text after a property's type holds accessors other than observers.

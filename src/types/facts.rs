@@ -283,7 +283,7 @@ impl<'a> TypeScope<'a> {
             return self.facts_at(self.types.intern(concrete), depth);
         }
         let stated = self.bounded(&self.generics.bounds(name));
-        let Some((_, member)) = name.rsplit_once('.') else { return stated };
+        let Some((_, member)) = lex::split_at_last_byte(name, b'.') else { return stated };
         // It is surely abstract if every protocol in play is known, and none equates it with anything.
         let mut bounds = self.types.declarations().associated_bounds(member);
         let is_free = bounds.as_ref().is_some_and(|bounds| !bounds.contains(&EQUATED))
@@ -338,7 +338,7 @@ impl<'a> TypeScope<'a> {
     /// What `bounds`, and all that they inherit, say together.
     fn all_bounds<'b>(&self, bounds: impl Iterator<Item = &'b str>, depth: u32) -> Bound {
         bounds
-            .map(|bound| self.bound(bound.split_once('<').map_or(bound, |(name, _)| name), depth))
+            .map(|bound| self.bound(lex::split_at_byte(bound, b'<').map_or(bound, |(name, _)| name), depth))
             .fold(Bound::NONE, Bound::or)
     }
 

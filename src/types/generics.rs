@@ -15,7 +15,7 @@ pub struct Generics<'a> {
 impl<'a> Generics<'a> {
     /// Whether the dotted `name` is a generic parameter or a member type of one.
     pub fn declares(&self, name: &str) -> bool {
-        let root = name.split_once('.').map_or(name, |(root, _)| root);
+        let root = lex::split_at_byte(name, b'.').map_or(name, |(root, _)| root);
         self.names.contains(&root) || root.starts_with("τ_")
     }
 

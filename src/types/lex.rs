@@ -103,12 +103,9 @@ pub fn is_word(byte: u8) -> bool {
 
 /// The end of the run of identifier bytes at `at`.
 #[inline]
-pub fn word_end(text: &str, mut at: usize) -> usize {
-    let bytes = text.as_bytes();
-    while at < bytes.len() && is_word(bytes[at]) {
-        at += 1;
-    }
-    at
+pub fn word_end(text: &str, at: usize) -> usize {
+    let rest = text.as_bytes().get(at..).unwrap_or_default();
+    at + rest.iter().position(|&byte| !is_word(byte)).unwrap_or(rest.len())
 }
 
 /// The identifier that `text` starts with, which may be empty.
@@ -227,9 +224,11 @@ pub fn split_group(text: &str) -> (&str, &str) {
 }
 
 /// The first occurrence of the ASCII `needle` outside brackets and quotes.
-#[inline]
+#[inline(always)]
 pub fn find_top_level(text: &str, needle: &str) -> Option<usize> {
     let (bytes, needle) = (text.as_bytes(), needle.as_bytes());
+    // Without it there is no need to walk the brackets.
+    find_any(text, 0, [needle[needle.len() / 2]])?;
     let mut at = 0;
     loop {
         at = find_any(text, at, [needle[0], b'(', b'[', b'{', b'<', b'"', b'`'])?;
@@ -243,6 +242,7 @@ pub fn find_top_level(text: &str, needle: &str) -> Option<usize> {
 }
 
 /// The trimmed text before and after the first top-level `separator`.
+#[inline]
 pub fn split_once_top_level<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
     let at = find_top_level(text, separator)?;
     Some((text[..at].trim_ascii(), text[at + separator.len()..].trim_ascii()))
@@ -262,7 +262,23 @@ pub fn split_top_level<'t>(text: &'t str, separator: &'static str) -> impl Itera
 
 /// The items of a comma-separated list.
 pub fn list(text: &str) -> impl Iterator<Item = &str> {
-    split_top_level(text, ",")
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            let comma = find_comma(rest).unwrap_or(rest.len());
+            let item = rest[..comma].trim_ascii();
+            rest = rest.get(comma + 1..).unwrap_or("");
+            if !item.is_empty() {
+                return Some(item);
+            }
+        }
+        None
+    })
+}
+
+/// The first comma outside brackets and quotes.
+pub fn find_comma(text: &str) -> Option<usize> {
+    find_top_level(text, ",")
 }
 
 /// The end of the `@attribute` at `at`, with its arguments.

@@ -146,6 +146,6 @@ struct Context<'c> {
 
 impl Context<'_> {
     fn declares(&self, name: &str) -> bool {
-        self.parameters.contains(&name.split_once('.').map_or(name, |(root, _)| root))
+        self.parameters.contains(&lex::split_at_byte(name, b'.').map_or(name, |(root, _)| root))
     }
 }

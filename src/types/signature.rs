@@ -277,7 +277,7 @@ impl<'a> Parameter<'a> {
 }
 
 fn representation_named(attribute: &str) -> Representation {
-    match attribute.split_once('(').map_or("", |(_, name)| lex::first_word(name.trim_ascii_start())) {
+    match lex::split_at_byte(attribute, b'(').map_or("", |(_, name)| lex::first_word(name.trim_ascii_start())) {
         "block" => Representation::Block,
         "thick" => Representation::CalleeGuaranteed,
         "c" | "objc_method" | "cxx_method" => Representation::Foreign,

@@ -12,7 +12,7 @@ use super::locations::Locations;
 use super::phis::Phis;
 use super::stack::StackTop;
 use super::{Findings, Strictness};
-use crate::ir::{Block, EntityMap, Flags, Function, Inst, Opcode};
+use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode};
 
 /// Each round is sound on its own. More could only find faults that cross this many back edges.
 const MAX_ROUNDS: usize = 4;
@@ -40,8 +40,8 @@ pub(super) struct Flow<'w, 'a> {
     pub lifetimes: Lifetimes,
     pub phis: Phis,
     pub locations: Locations<'a>,
-    /// For each stack allocation, the top before it.
-    pub stack_below: EntityMap<Inst, StackTop>,
+    /// Each stack allocation of this round, with the top before it.
+    pub allocations: Vec<(Inst, StackTop)>,
     /// The state at the start of each block that is yet to be walked, and of each loop header.
     entries: Vec<Option<Box<State>>>,
     /// What the back edges of earlier rounds brought to each loop header.
@@ -58,7 +58,7 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
         lifetimes: Lifetimes::default(),
         phis: Phis::default(),
         locations: Locations::default(),
-        stack_below: EntityMap::new(),
+        allocations: Vec::new(),
         entries: Vec::new(),
         carried: EntityMap::new(),
         needs_another_round: false,
@@ -77,6 +77,7 @@ impl Flow<'_, '_> {
         self.state = State::default();
         self.lifetimes.reset(f);
         self.locations.reset();
+        self.allocations.clear();
         self.start_memory();
         self.walk(f.entry());
         if f.successors(f.entry()).is_empty() {
@@ -114,20 +115,17 @@ impl Flow<'_, '_> {
     fn walk(&mut self, block: Block) {
         let f = self.f;
         self.define_arguments(block);
-        for inst in f.insts(block) {
+        let (tables, mut next) = (f.storage.tables(), Some(f.first_inst(block)));
+        while let Some(inst) = next {
+            let data = tables.inst(inst);
+            next = data.next.expand();
+            let uses_watched = tables.operands(data).iter().any(|used| self.lifetimes.is_watched(used.value));
             // Most instructions only compute plain objects from plain objects, which no rule is about.
-            let (opcode, mut results) = (f.opcode(inst), f.results(inst));
-            let uses_watched = f.operands(inst).any(|value| self.lifetimes.is_watched(value));
-            if uses_watched {
-                self.use_operands(inst);
-            }
-            if opcode == Opcode::BeginApply || results.any(|result| !f.is_plain_object(result)) {
-                self.define_results(inst);
-            }
-            self.nest_on_stack(inst);
-            self.track_memory(inst);
-            if uses_watched {
-                self.access_memory(inst);
+            if uses_watched
+                || data.opcode.has(Flags::NESTS)
+                || !tables.results(data).iter().all(|result| result.is_known_to_be_plain())
+            {
+                self.step(inst, data, uses_watched);
             }
         }
         let terminator = f.terminator(block);
@@ -138,6 +136,24 @@ impl Flow<'_, '_> {
             self.check_all_ended(terminator);
             self.check_stack_is_empty(terminator);
             self.check_arguments_at_exit(terminator);
+        }
+    }
+
+    #[inline(always)]
+    fn step(&mut self, inst: Inst, data: &InstData<'_>, uses_watched: bool) {
+        let f = self.f;
+        if uses_watched {
+            self.use_operands(inst, data);
+        }
+        if data.opcode == Opcode::BeginApply || f.results(inst).any(|result| !f.is_plain_object(result)) {
+            self.define_results(inst);
+        }
+        if data.opcode.has(Flags::NESTS) {
+            self.nest_on_stack(inst);
+            self.track_memory(inst);
+        }
+        if uses_watched {
+            self.access_memory(inst, data);
         }
     }
 

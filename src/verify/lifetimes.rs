@@ -11,7 +11,8 @@ use super::bits::Bits;
 use super::flow::Flow;
 use super::named;
 use crate::ir::{
-    Attrs, EntityMap, EntitySet, Function, Inst, MemoryUse, Opcode, OperandOwnership, Ownership, Role, Use, Value,
+    Attrs, EntityMap, EntitySet, Function, Inst, InstData, MemoryUse, Opcode, OperandOwnership, Ownership, Role, Use,
+    Value,
 };
 
 /// A value keeps at most this many needs, so that wide aggregates and phis stay cheap.
@@ -246,11 +247,10 @@ impl Flow<'_, '_> {
     }
 
     #[inline]
-    pub fn use_operands(&mut self, inst: Inst) {
-        let f = self.f;
-        let opcode = f.opcode(inst);
+    pub fn use_operands(&mut self, inst: Inst, data: &InstData<'_>) {
+        let (f, opcode) = (self.f, data.opcode);
         let mut ended = SmallVec::<[Value; 4]>::new();
-        for (index, operand) in f.operand_uses(inst).enumerate() {
+        for (index, operand) in data.operand_uses().enumerate() {
             let value = f.used_value(operand);
             if !self.lifetimes.is_watched(value) {
                 continue;

@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{Function, Inst, MemoryUse, Opcode, Value};
+use crate::ir::{Function, Inst, MemoryUse, Opcode, Use, Value};
 use crate::types::Ty;
 
 /// A field by its name or number, as the projection spells it.
@@ -73,7 +73,25 @@ impl<'a> Locations<'a> {
     }
 
     /// Starts tracking `root`, if every use of it is understood, and returns its leaves.
+    #[inline(never)]
     pub fn add(&mut self, f: &Function<'a>, root: Value) -> Option<Range<u32>> {
+        if self.ranges.is_empty() {
+            self.ranges.resize(f.value_capacity(), None);
+        }
+        if f.uses(root).all(|operand| Step::of(f, operand) == Step::Access) {
+            self.ranges[root.index()] = Some(self.leaves.len() as u32..self.leaves.len() as u32 + 1);
+            self.leaves.push(Leaf { address: root, excluded: Vec::new() });
+        } else {
+            self.find_parts(f, root)?;
+            self.number_leaves(f);
+            for &(address, node, _) in &self.addresses {
+                self.ranges[address.index()] = Some(self.nodes[node].leaves.clone());
+            }
+        }
+        self.of(root)
+    }
+
+    fn find_parts(&mut self, f: &Function<'a>, root: Value) -> Option<()> {
         let Self { nodes, addresses, by_field, .. } = self;
         nodes.clear();
         nodes.push(Node::at(root));
@@ -84,11 +102,11 @@ impl<'a> Locations<'a> {
             visited += 1;
             for operand in f.uses(address) {
                 let user = f.user(operand);
-                match f.opcode(user) {
-                    Opcode::StructElementAddr | Opcode::TupleElementAddr => {
-                        if nodes[parent].first_child.is_some() && nodes[parent].payload != payload {
-                            return None;
-                        }
+                match Step::of(f, operand) {
+                    Step::Field if nodes[parent].first_child.is_some() && nodes[parent].payload != payload => {
+                        return None;
+                    }
+                    Step::Field => {
                         let field = field_of(f, user)?;
                         let child = *by_field.entry((root, parent, field)).or_insert(nodes.len());
                         if child == nodes.len() {
@@ -98,46 +116,19 @@ impl<'a> Locations<'a> {
                         }
                         addresses.push((f.result(user), child, ""));
                     }
-                    Opcode::InitEnumDataAddr
-                    | Opcode::UncheckedTakeEnumDataAddr
-                    | Opcode::InitExistentialAddr
-                    | Opcode::OpenExistentialAddr => {
-                        addresses.push((f.result(user), parent, f.text_after_operands(user)))
-                    }
-                    Opcode::BeginAccess | Opcode::StoreBorrow => addresses.push((f.result(user), parent, payload)),
-                    Opcode::MarkDependence if f.operand_index(operand) == 0 => {
-                        addresses.push((f.result(user), parent, payload));
-                    }
-                    // Swift makes no promise about memory with these uses.
-                    Opcode::Assign
-                    | Opcode::AssignByWrapper
-                    | Opcode::AssignOrInit
-                    | Opcode::MarkUnresolvedMoveAddr
-                    | Opcode::DeinitExistentialAddr
-                    | Opcode::EndLifetime
-                    | Opcode::StoreWeak
-                    | Opcode::Builtin => return None,
-                    _ if matches!(f.memory_use(operand), MemoryUse::Project | MemoryUse::Escape) => return None,
-                    _ => {}
+                    Step::Payload => addresses.push((f.result(user), parent, f.text_after_operands(user))),
+                    Step::SameMemory => addresses.push((f.result(user), parent, payload)),
+                    Step::NotUnderstood => return None,
+                    Step::Access => {}
                 }
             }
         }
-        self.number_leaves(f);
-        self.ranges.resize(f.value_capacity(), None);
-        for &(address, node, _) in &self.addresses {
-            self.ranges[address.index()] = Some(self.nodes[node].leaves.clone());
-        }
-        Some(self.nodes[0].leaves.clone())
+        Some(())
     }
 
     /// Numbers leaves depth first, so that those of each node are consecutive.
-    #[inline]
     fn number_leaves(&mut self, f: &Function<'a>) {
         let Self { nodes, leaves, .. } = self;
-        if let [whole] = &mut nodes[..] {
-            whole.leaves = leaves.len() as u32..leaves.len() as u32 + 1;
-            return leaves.push(Leaf { address: whole.address, excluded: Vec::new() });
-        }
         let mut pending: SmallVec<[(usize, bool); 8]> = smallvec![(0, false)];
         while let Some((index, is_leaving)) = pending.pop() {
             if is_leaving {
@@ -153,6 +144,42 @@ impl<'a> Locations<'a> {
             }
             pending.push((index, true));
             pending.extend(children.map(|child| (child, false)));
+        }
+    }
+}
+
+/// Where one use of an address leads.
+#[derive(PartialEq)]
+enum Step {
+    Access,
+    Field,
+    Payload,
+    SameMemory,
+    NotUnderstood,
+}
+
+impl Step {
+    #[inline(always)]
+    fn of(f: &Function<'_>, operand: Use) -> Self {
+        match f.opcode(f.user(operand)) {
+            Opcode::StructElementAddr | Opcode::TupleElementAddr => Self::Field,
+            Opcode::InitEnumDataAddr
+            | Opcode::UncheckedTakeEnumDataAddr
+            | Opcode::InitExistentialAddr
+            | Opcode::OpenExistentialAddr => Self::Payload,
+            Opcode::BeginAccess | Opcode::StoreBorrow => Self::SameMemory,
+            Opcode::MarkDependence if f.operand_index(operand) == 0 => Self::SameMemory,
+            // Swift makes no promise about memory with these uses.
+            Opcode::Assign
+            | Opcode::AssignByWrapper
+            | Opcode::AssignOrInit
+            | Opcode::MarkUnresolvedMoveAddr
+            | Opcode::DeinitExistentialAddr
+            | Opcode::EndLifetime
+            | Opcode::StoreWeak
+            | Opcode::Builtin => Self::NotUnderstood,
+            _ if matches!(f.memory_use(operand), MemoryUse::Project | MemoryUse::Escape) => Self::NotUnderstood,
+            _ => Self::Access,
         }
     }
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::flow::Flow;
 use super::named;
-use crate::ir::{Attrs, Block, Function, Inst, MemoryUse, Opcode, Ownership, Use, Value};
+use crate::ir::{Attrs, Block, Function, Inst, InstData, MemoryUse, Opcode, Ownership, Use, Value};
 use crate::types::{Convention, DeclKind, Parameter, Shape, Signature, Truth, Ty};
 
 type Leaves = Range<u32>;
@@ -73,10 +73,10 @@ impl<'a> Flow<'_, 'a> {
     }
 
     #[inline]
-    pub fn access_memory(&mut self, inst: Inst) {
+    pub fn access_memory(&mut self, inst: Inst, data: &InstData<'_>) {
         let f = self.f;
         // A call reads and takes its arguments before it initializes its results.
-        for operand in f.operand_uses(inst).rev() {
+        for operand in data.operand_uses().rev() {
             if let Some(leaves) = self.locations.of(f.used_value(operand)) {
                 self.access(inst, operand, leaves);
             }

@@ -8,7 +8,8 @@ use crate::ir::{Inst, Opcode};
 pub(super) enum StackTop {
     #[default]
     Empty,
-    Allocation(Inst),
+    /// An index into [`Flow::allocations`].
+    Allocation(u32),
     /// Paths into a dead end disagreed, or an unknown instruction took part.
     Unknown,
 }
@@ -18,8 +19,8 @@ impl Flow<'_, '_> {
     pub fn nest_on_stack(&mut self, inst: Inst) {
         let f = self.f;
         if f.allocates_stack(inst) {
-            self.stack_below.insert(inst, self.state.stack);
-            self.state.stack = StackTop::Allocation(inst);
+            let below = std::mem::replace(&mut self.state.stack, StackTop::Allocation(self.allocations.len() as u32));
+            self.allocations.push((inst, below));
         } else if f.deallocates_stack(inst) {
             self.free(inst);
         }
@@ -35,8 +36,8 @@ impl Flow<'_, '_> {
             allocation = f.def_inst(f.operand(marker, 0));
         }
         match self.state.stack {
-            StackTop::Allocation(top) if allocation == Some(top) => {
-                self.state.stack = *self.stack_below.get(top).expect("the allocation was walked");
+            StackTop::Allocation(top) if allocation == Some(self.allocations[top as usize].0) => {
+                self.state.stack = self.allocations[top as usize].1;
             }
             StackTop::Unknown => {}
             _ if f.may_contain(Opcode::Unknown) => self.state.stack = StackTop::Unknown,

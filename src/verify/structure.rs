@@ -1,8 +1,10 @@
 //! The rules that need no knowledge of paths: dominance, terminators, edges, calls, and which
 //! instructions may appear where.
 
+use cranelift_entity::EntityRef;
+
 use super::{Findings, Strictness, named, typing};
-use crate::ir::{Attrs, Block, Def, Flags, Function, Inst, Opcode, Ownership, Role, Value};
+use crate::ir::{Attrs, Block, Def, Flags, Function, Inst, InstData, Opcode, Ownership, Role, Value};
 use crate::types::{Convention, DeclFlags, Parameter};
 
 /// The message of the first rule that is broken.
@@ -24,18 +26,29 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
     if let Err(message) = entry(f) {
         findings.report(first, message);
     }
-    for block in f.blocks() {
-        for inst in f.insts(block) {
-            if !operands(f, inst, findings) {
-                continue;
-            }
-            let checks_types = strictness.is_thorough || f.storage.insts[inst].is_edited;
-            if let Err(message) =
-                instruction(f, inst).and_then(|()| if checks_types { typing::check(f, inst) } else { Ok(()) })
-            {
-                findings.report(inst, message);
-            }
+    let tables = f.storage.tables();
+    let forbidden = if f.has_ownership() { Flags::NON_OSSA_ONLY } else { Flags::OSSA_ONLY };
+    for (inst, data) in f.storage.insts.iter().filter(|(_, data)| data.block.is_some()) {
+        let is_just_above = |value| match tables.value(value).def {
+            Def::Result(def) => tables.inst(def).block == data.block && tables.inst(def).order < data.order,
+            _ => false,
+        };
+        if !tables
+            .operands(data)
+            .iter()
+            .all(|used| is_just_above(used.value) || is_visible(f, used.value, inst, findings))
+        {
+            continue;
         }
+        let checks_types = strictness.is_thorough || data.is_edited;
+        let result = instruction(f, inst, data, forbidden);
+        if let Err(message) = result.and_then(|()| if checks_types { typing::check(f, inst) } else { Ok(()) }) {
+            findings.report(inst, message);
+        }
+    }
+    if findings.violations.len() > 1 {
+        let positions = f.layout_positions();
+        findings.violations.sort_by_key(|fault| (positions[f.block_of(fault.at).index()], f.order(fault.at)));
     }
 }
 
@@ -62,17 +75,7 @@ fn entry(f: &Function<'_>) -> Check {
     Ok(())
 }
 
-/// Whether every operand is defined where `inst` can see it.
-#[inline(always)]
-fn operands(f: &Function<'_>, inst: Inst, findings: &mut Findings) -> bool {
-    let (block, order) = (f.block_of(inst), f.order(inst));
-    let is_just_above = |value| match f.def(value) {
-        Def::Result(def) => f.storage.insts[def].block == block.into() && f.order(def) < order,
-        _ => false,
-    };
-    f.operands(inst).all(|value| is_just_above(value) || is_visible(f, value, inst, findings))
-}
-
+/// Whether `value` is defined where `inst` can see it.
 #[inline(never)]
 fn is_visible(f: &Function<'_>, value: Value, inst: Inst, findings: &mut Findings) -> bool {
     let fault = match f.def(value) {
@@ -101,13 +104,14 @@ static ADDRESS_OPERANDS: [u8; Opcode::ALL.len()] = {
 };
 
 #[inline(always)]
-fn instruction(f: &Function<'_>, inst: Inst) -> Check {
-    let opcode = f.opcode(inst);
-    let is_last = f.next(inst).is_none();
-    require(f.is_terminator(inst) == is_last, "a block must end in a terminator, and have no other")?;
-    match f.has_ownership() {
-        true => require(!opcode.has(Flags::NON_OSSA_ONLY), "this instruction is not allowed in an [ossa] function")?,
-        false => require(!opcode.has(Flags::OSSA_ONLY), "this instruction is allowed only in an [ossa] function")?,
+fn instruction(f: &Function<'_>, inst: Inst, data: &InstData<'_>, forbidden: Flags) -> Check {
+    let (opcode, is_last) = (data.opcode, data.next.is_none());
+    if is_last || opcode.has(forbidden | Flags::TERMINATOR) {
+        require(f.is_terminator(inst) == is_last, "a block must end in a terminator, and have no other")?;
+        match f.has_ownership() {
+            true => require(!opcode.has(forbidden), "this instruction is not allowed in an [ossa] function")?,
+            false => require(!opcode.has(forbidden), "this instruction is allowed only in an [ossa] function")?,
+        }
     }
     let mut addresses = ADDRESS_OPERANDS[opcode as usize];
     while addresses != 0 {
@@ -204,10 +208,11 @@ fn call(f: &Function<'_>, inst: Inst) -> Check {
         opcode != Opcode::Apply || signature.error.is_none() || f.has_attr(inst, Attrs::NOTHROW),
         "a function that throws is applied without [nothrow]",
     )?;
-    for (index, value) in f.operands(inst).skip(1).enumerate() {
-        call.parameter(index).map_or(Ok(()), |parameter| passed_as(f, value, parameter))?;
-    }
-    Ok(())
+    // Arguments line up with the last parameters, and any before those are for outputs.
+    let mut arguments = f.operands(inst).skip(1);
+    let for_outputs = arguments.by_ref().take(call.argument_count.saturating_sub(signature.parameters.len()));
+    for_outputs.zip(signature.indirect_outputs()).try_for_each(|(value, output)| passed_as(f, value, output))?;
+    arguments.rev().zip(signature.parameters.iter().rev()).try_for_each(|(value, it)| passed_as(f, value, it))
 }
 
 fn is_passed_by_address(f: &Function<'_>, parameter: &Parameter<'_>) -> bool {

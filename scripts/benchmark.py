@@ -151,7 +151,8 @@ def commands(silmill: str, folder: Path, scratch: Path) -> None:
             subprocess.run([compressor, "-c", sil], stdout=out, check=True)
         timed[f"run, .{extension}"] = ["run", packed, "-o", scratch / "results"]
     year = scratch / "year.sqlite"
-    cost(silmill, "record", scratch / "old", "--history", year, repeats=1)
+    cost(silmill, "run", SAMPLE, "-o", scratch / "first", repeats=1)
+    cost(silmill, "record", scratch / "first", "--history", year, repeats=1)
     with closing(sqlite3.connect(year)) as history:
         history.executescript((ROOT / "tests/it/busy_year.sql").read_text())
     timed["dashboard, a busy year"] = ["dashboard", "--history", year, "-o", "-"]

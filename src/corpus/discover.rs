@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use super::source::Compression;
@@ -46,9 +47,9 @@ pub fn discover(paths: &[PathBuf]) -> Result<Corpus, DiscoverError> {
             return Err(DiscoverError::NoSil { path: path.clone() });
         }
         // Links and overlapping paths can lead to one file twice.
-        for (file, size) in
-            files.into_iter().filter(|(file, _)| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())))
-        {
+        let real: Vec<_> =
+            files.par_iter().map(|(file, _)| file.canonicalize().unwrap_or_else(|_| file.clone())).collect();
+        for (file, size) in files.into_iter().zip(real).filter_map(|(file, real)| seen.insert(real).then_some(file)) {
             let mut below = file.strip_prefix(&root).unwrap_or(&file).components();
             let name = if below.clone().count() > 1 {
                 below.next().map(|first| PathBuf::from(first.as_os_str()))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,7 @@ pub(super) const TIMINGS: &str = "timings.json";
 pub(super) const SIL_TREE: &str = "sil";
 /// The page that `run --html` writes.
 pub(super) const PAGE: &str = "report.html";
+const BUFFER_BYTES: usize = 1 << 15;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultsError {
@@ -80,7 +81,7 @@ impl Staging {
         let lock = File::open(folder.path())?;
         lock.lock_shared()?;
         let sheets = Sheet::ALL.iter().map(|sheet| {
-            let mut file = BufWriter::with_capacity(1 << 16, File::create(folder.path().join(sheet.file_name()))?);
+            let mut file = BufWriter::with_capacity(BUFFER_BYTES, File::create(folder.path().join(sheet.file_name()))?);
             file.write_all(sheet.header().as_bytes()).map(|()| file)
         });
         let sheets = sheets.collect::<io::Result<_>>()?;
@@ -125,7 +126,9 @@ impl Staging {
     }
 
     fn write_json(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
-        fs::write(self.path().join(name), serde_json::to_string_pretty(value)? + "\n")
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, File::create(self.path().join(name))?);
+        serde_json::to_writer_pretty(&mut out, value)?;
+        writeln!(out).and_then(|()| out.flush())
     }
 
     /// Puts the folder in its place.
@@ -156,9 +159,10 @@ fn check_replaceable(folder: &Path) -> Result<(), ResultsError> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         entries => entries.map_err(ResultsError::io(folder))?,
     };
-    let summary =
-        fs::read(folder.join(SUMMARY)).ok().and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok());
-    let is_ours = summary.is_some_and(|summary| summary.get("silmill_version").is_some());
+    // The summary can be large, and names its maker at the top.
+    let mut head = Vec::new();
+    let is_ours = File::open(folder.join(SUMMARY)).and_then(|file| file.take(128).read_to_end(&mut head)).is_ok()
+        && memchr::memmem::find(&head, b"\"silmill_version\"").is_some();
     let own_names = Sheet::ALL.map(Sheet::file_name).into_iter().chain([SUMMARY, TIMINGS, SIL_TREE, PAGE]);
     for entry in entries {
         let name = entry.map_err(ResultsError::io(folder))?.file_name();

@@ -21,8 +21,6 @@ use crate::syntax::{FunctionItem, Module};
 /// The fewest functions that are worth another thread.
 const FUNCTIONS_AT_ONCE: usize = 512;
 const PART_BYTES: usize = 64 << 10;
-/// Up to this far, counting line breaks beats the module's index.
-const NEAR_BYTES: usize = 2048;
 
 /// The rows for each [`Sheet`], as parts of CSV.
 type SheetParts = [Vec<Vec<u8>>; Sheet::ALL.len()];
@@ -207,28 +205,6 @@ impl Sheets {
     }
 }
 
-/// Finds the numbers of lines that are near each other.
-#[derive(Default)]
-struct LineCursor {
-    offset: usize,
-    line: usize,
-}
-
-impl LineCursor {
-    fn line_number(&mut self, module: &Module<'_>, offset: usize) -> usize {
-        let count = |range| memchr::memchr_iter(b'\n', &module.text().as_bytes()[range]).count();
-        self.line = if self.line == 0 || offset.abs_diff(self.offset) > NEAR_BYTES {
-            module.line_number(offset)
-        } else if offset < self.offset {
-            self.line - count(offset..self.offset)
-        } else {
-            self.line + count(self.offset..offset)
-        };
-        self.offset = offset;
-        self.line
-    }
-}
-
 /// What one step did, with names left unspelled until the end.
 #[derive(Clone, Default)]
 struct StepTally {
@@ -259,7 +235,6 @@ struct Measurer<'m> {
     module: &'m Module<'m>,
     plan: &'m Plan<'m>,
     sheets: Sheets,
-    lines: LineCursor,
     summary: Summary,
     totals: StageTotals,
     /// For each step of the plan.
@@ -270,15 +245,7 @@ impl<'m> Measurer<'m> {
     fn new(input: &Input, module: &'m Module<'m>, plan: &'m Plan<'m>) -> Self {
         let (sheets, steps) =
             (Sheets::new(input, module.form().stage.name()), vec![StepTally::default(); plan.steps.len()]);
-        Self {
-            module,
-            plan,
-            sheets,
-            lines: LineCursor::default(),
-            summary: Summary::default(),
-            totals: StageTotals::default(),
-            steps,
-        }
+        Self { module, plan, sheets, summary: Summary::default(), totals: StageTotals::default(), steps }
     }
 
     fn followed_by(mut self, next: Self) -> Self {
@@ -297,7 +264,7 @@ impl<'m> Measurer<'m> {
             demangled: item.demangled_name().into(),
             origin,
             status: function.status().name().into(),
-            line: self.lines.line_number(self.module, item.range.start),
+            line: self.module.line_number(item.range.start),
             changed: function.is_changed,
             instructions,
             copies,
@@ -358,7 +325,7 @@ impl<'m> Measurer<'m> {
             reason: reason.name.into(),
             missing_information: reason.is_missing_information,
             opcode: bailout.opcode.name().into(),
-            line: self.lines.line_number(self.module, offset),
+            line: self.module.line_number(offset),
             source_file: source.map_or("", |source| source.file).into(),
             source_line: source.map(|source| source.line),
             source_column: source.map(|source| source.column),

@@ -20,6 +20,12 @@ pub struct Results {
     pub summary: Summary,
 }
 
+/// What the summaries of all versions share.
+#[derive(serde::Deserialize)]
+struct Versioned {
+    schema_version: u64,
+}
+
 /// The rows of one CSV file.
 pub trait Rows<Own>: Iterator<Item = Result<Row<Own>, ResultsError>> {}
 
@@ -37,14 +43,11 @@ impl Results {
             return Err(ResultsError::NotResults(path.to_owned()));
         }
         let file = path.join(SUMMARY);
-        let json: serde_json::Value = read_json(&file)?;
-        if let Some(found) = json["schema_version"].as_u64().filter(|&found| found > u64::from(SCHEMA_VERSION)) {
+        let Versioned { schema_version: found } = read_json(&file)?;
+        if found > u64::from(SCHEMA_VERSION) {
             return Err(ResultsError::TooNew { path: path.to_owned(), found });
         }
-        Ok(Self {
-            path: path.to_owned(),
-            summary: serde_json::from_value(json).map_err(ResultsError::malformed(&file))?,
-        })
+        Ok(Self { path: path.to_owned(), summary: read_json(&file)? })
     }
 
     /// When the run ended, in seconds since 1970.

@@ -17,7 +17,7 @@ pub struct FunctionId(u32);
 entity_impl!(FunctionId, "function");
 
 /// Line numbers are kept for every this many bytes.
-const LINE_INDEX_STRIDE: usize = 4096;
+const LINE_INDEX_STRIDE: usize = 1024;
 
 /// An indexed file. It does not change while passes run, so workers share it.
 pub struct Module<'s> {

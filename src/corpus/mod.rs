@@ -4,6 +4,7 @@ mod cache;
 mod contents;
 mod discover;
 pub mod dump;
+mod frames;
 mod output;
 mod package;
 mod schedule;

@@ -9,12 +9,16 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::frames::Frames;
+
 /// The most that one file may hold after decompression.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The most of a file that is searched for its declarations.
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
 /// How much larger SIL is taken to be than its compressed form.
 pub(super) const COMPRESSION_RATIO: u64 = 20;
+/// More than real SIL reaches.
+const GENEROUS_RATIO: u64 = 48;
 
 const PART_BYTES: usize = 8 << 20;
 
@@ -82,11 +86,7 @@ impl Stored {
         }
         let file = File::open(path)?;
         let size = file.metadata()?.len();
-        let bytes = if (PART_BYTES as u64..=MAX_FILE_BYTES).contains(&size) {
-            read_in_parts(&file, size)?
-        } else {
-            read_bounded(file, size)?
-        };
+        let bytes = if size >= PART_BYTES as u64 { read_in_parts(&file, size)? } else { read_bounded(file, size)? };
         Ok(Self { bytes, compression: Compression::of(path) })
     }
 
@@ -95,18 +95,28 @@ impl Stored {
     }
 
     pub fn decompress(self) -> Result<Source, ReadError> {
-        let stated_size = match self.compression {
+        match self.compression {
             Compression::None => return Ok(Source(self.bytes)),
-            Compression::Zstd => zstd::bulk::Decompressor::upper_bound(&self.bytes),
-            Compression::Gzip => None,
-        };
-        let Some(size) = stated_size else {
-            let guess = MAX_FILE_BYTES.min(self.bytes.len() as u64 * COMPRESSION_RATIO);
-            return read_bounded(self.compression.decoder(&self.bytes[..])?, guess).map(Source);
-        };
-        let mut bytes = with_room_for(size as u64)?;
-        zstd::bulk::Decompressor::new()?.decompress_to_buffer(&self.bytes, &mut bytes)?;
-        Ok(Source(bytes))
+            Compression::Zstd => {
+                if let Some(frames) = Frames::of(&self.bytes) {
+                    let mut bytes = zeroed(frames.content_bytes())?;
+                    frames.decompress_into(&mut bytes)?;
+                    return Ok(Source(bytes));
+                }
+                // Decoding in one step saves a copy. Room that stays unused costs nothing.
+                if let Ok(mut bytes) = with_room_for(self.size_at_ratio(GENEROUS_RATIO))
+                    && zstd::bulk::Decompressor::new()?.decompress_to_buffer(&self.bytes, &mut bytes).is_ok()
+                {
+                    return within_limit(bytes.len() as u64).map(|_| Source(bytes));
+                }
+            }
+            Compression::Gzip => {}
+        }
+        read_bounded(self.compression.decoder(&self.bytes[..])?, self.size_at_ratio(COMPRESSION_RATIO)).map(Source)
+    }
+
+    fn size_at_ratio(&self, ratio: u64) -> u64 {
+        MAX_FILE_BYTES.min(self.bytes.len() as u64 * ratio)
     }
 }
 
@@ -151,7 +161,7 @@ impl Source {
 }
 
 /// Reading is mostly the cost of fresh memory, which threads can share.
-fn read_in_parts(file: &File, size: u64) -> io::Result<Vec<u8>> {
+fn read_in_parts(file: &File, size: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = zeroed(size)?;
     bytes
         .par_chunks_mut(PART_BYTES)
@@ -160,22 +170,23 @@ fn read_in_parts(file: &File, size: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+fn within_limit(size: u64) -> Result<usize, ReadError> {
+    if size > MAX_FILE_BYTES { Err(ReadError::TooLarge) } else { Ok(size as usize) }
+}
+
 /// Unlike `vec!`, it does not abort if memory is capped.
-fn zeroed(size: u64) -> io::Result<Vec<u8>> {
-    bytemuck::try_zeroed_vec(size as usize).map_err(|()| io::ErrorKind::OutOfMemory.into())
+fn zeroed(size: u64) -> Result<Vec<u8>, ReadError> {
+    bytemuck::try_zeroed_vec(within_limit(size)?).map_err(|()| ReadError::Io(io::ErrorKind::OutOfMemory.into()))
 }
 
 fn with_room_for(size: u64) -> Result<Vec<u8>, ReadError> {
-    if size > MAX_FILE_BYTES {
-        return Err(ReadError::TooLarge);
-    }
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size as usize + 1).map_err(io::Error::from)?;
+    bytes.try_reserve_exact(within_limit(size)? + 1).map_err(io::Error::from)?;
     Ok(bytes)
 }
 
 fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = with_room_for(expected)?;
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
+    within_limit(bytes.len() as u64).map(|_| bytes)
 }

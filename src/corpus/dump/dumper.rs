@@ -17,9 +17,8 @@ use super::process::StepError;
 use super::sources::{Origin, parent};
 use super::swiftpm::Build;
 use super::{DumpError, Manifest, Package, Toolchain};
+use crate::corpus::frames;
 use crate::ir::Stage;
-
-const ZSTD_LEVEL: i32 = 9;
 
 pub struct Dumper<'a> {
     pub toolchain: &'a Toolchain,
@@ -246,7 +245,7 @@ impl<'a> Printer<'a> {
             Ok(sil) => self.normalizer.apply(&sil),
             Err(error) => return self.folder().add_failure(name, error).map(|()| false),
         };
-        let compressed = zstd::bulk::compress(&sil, ZSTD_LEVEL).map_err(DumpError::at(Path::new(name)))?;
+        let compressed = frames::compress(&sil).map_err(DumpError::at(Path::new(name)))?;
         self.folder().add_dump(name, (&frontend.module.name, stage.name()), sil.len(), &compressed).map(|()| true)
     }
 

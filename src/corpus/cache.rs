@@ -2,7 +2,9 @@
 //!
 //! An entry appears by a rename, so runs can share the folder without locks.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub struct Cache {
@@ -17,8 +19,24 @@ pub struct CacheKey(blake3::Hash);
 impl Cache {
     pub fn open(folder: &Path) -> io::Result<Self> {
         std::fs::create_dir_all(folder)?;
-        let build = blake3::Hasher::new().update_reader(std::fs::File::open(std::env::current_exe()?)?)?.finalize();
-        Ok(Self { folder: folder.to_owned(), build })
+        let cache = Self { folder: folder.to_owned(), build: blake3::hash(&[]) };
+        Ok(Self { build: cache.hash_of_program()?, ..cache })
+    }
+
+    /// Hashing the executable takes longer than a small run, so the hash is an entry too. Its key
+    /// changes whenever the file is written or replaced.
+    fn hash_of_program(&self) -> io::Result<blake3::Hash> {
+        let program = File::open(std::env::current_exe()?)?;
+        let file = program.metadata()?;
+        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+        let key = self.key(&[bytemuck::bytes_of(&[file.dev(), file.ino(), file.size()]), bytemuck::bytes_of(&times)]);
+        if let Some(hash) = self.get(&key).and_then(|entry| blake3::Hash::from_slice(&entry).ok()) {
+            return Ok(hash);
+        }
+        let hash = blake3::Hasher::new().update_reader(program)?.finalize();
+        // A cache that cannot be written can still be read.
+        let _ = self.put(&key, hash.as_bytes());
+        Ok(hash)
     }
 
     pub fn folder(&self) -> &Path {

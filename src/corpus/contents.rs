@@ -20,10 +20,10 @@ pub fn why_not_sil(module: &Module<'_>) -> Option<&'static str> {
     }
     Some(if text.trim_ascii().is_empty() {
         "the file is empty"
-    } else if has_stage(module) {
-        "the file holds no SIL function: it is cut short"
     } else if text.contains("} // end sil function") {
         "the file holds no SIL function at the start of a line: remove any time stamps or other prefix, and end lines with LF or CRLF"
+    } else if has_stage(module) {
+        "the file holds no SIL function: it is cut short"
     } else {
         "the file holds no SIL function"
     })

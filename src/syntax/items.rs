@@ -31,10 +31,9 @@ impl<'s> FunctionItem<'s> {
         let first = self.comment.lines().next().and_then(|line| line.strip_prefix("// "));
         let is_own_note = |name: &&str| name.starts_with("Isolation:") || name.starts_with("CHECK");
         let name = first.filter(|name| !is_own_note(name)).unwrap_or(self.header.name);
-        [", loc ", ", scope "]
-            .iter()
-            .fold(name, |name, suffix| name.split_once(suffix).map_or(name, |(name, _)| name))
-            .trim_ascii()
+        let starts_suffix =
+            |&comma: &usize| [", loc ", ", scope "].iter().any(|suffix| name[comma..].starts_with(suffix));
+        name[..memchr::memchr_iter(b',', name.as_bytes()).find(starts_suffix).unwrap_or(name.len())].trim_ascii()
     }
 }
 
@@ -82,7 +81,14 @@ pub(super) fn split(text: &str) -> Items<'_> {
 /// The items of `text` from `start` on, found on this thread alone.
 pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
     let mut items = Items::default();
-    let closer = memmem::Finder::new("\n}");
+    // What was found is kept, or each function that is never closed would search the rest of the file.
+    let (closer, mut closer_at) = (memmem::Finder::new("\n}"), 0);
+    let mut next_closer = |from: usize| {
+        if closer_at <= from {
+            closer_at = closer.find(&text.as_bytes()[from..]).map_or(text.len(), |found| from + found + 1);
+        }
+        closer_at
+    };
     let mut at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 }.max(start);
     let mut comment_start = None;
     while at < text.len() {
@@ -97,7 +103,7 @@ pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
             }
             "" if line.is_empty() => {}
             "sil" if byte_at(line, 3).is_ascii_whitespace() => {
-                let function = function_at(text, start, &text[comment.unwrap_or(start)..start], &closer);
+                let function = function_at(text, start, &text[comment.unwrap_or(start)..start], &mut next_closer);
                 end = function.range.end;
                 items.functions.push(function);
             }
@@ -136,7 +142,12 @@ impl Items<'_> {
     }
 }
 
-fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memmem::Finder<'_>) -> FunctionItem<'s> {
+fn function_at<'s>(
+    text: &'s str,
+    start: usize,
+    comment: &'s str,
+    next_closer: impl FnOnce(usize) -> usize,
+) -> FunctionItem<'s> {
     let first_line_end = line_end(text, start);
     let Some((header, header_end)) = header_at(text, start, first_line_end) else {
         let end = line_end(text, closing_brace(text, first_line_end).unwrap_or_else(|stop| stop));
@@ -167,7 +178,7 @@ fn function_at<'s>(text: &'s str, start: usize, comment: &'s str, closer: &memme
         let name = text[close..].strip_prefix("} // end sil function '");
         name.and_then(|name| name.strip_prefix(header.name)).is_some_and(|rest| rest.starts_with('\''))
     };
-    let printed_close = closer.find(&text.as_bytes()[open..]).map(|found| open + found + 1).filter(names_function);
+    let printed_close = Some(next_closer(open)).filter(names_function);
     let close = printed_close.map_or_else(|| closing_brace(text, open + 1), Ok);
     let body = open + 1..close.unwrap_or_else(|stop| stop);
     let is_code = |line: &str| !matches!(byte_at(line.trim_ascii_start(), 0), 0 | b'[' | b'/');

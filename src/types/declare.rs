@@ -2,7 +2,7 @@
 
 use super::declarations::EQUATED;
 use super::lex::{self, byte_at};
-use super::substitute::UNKNOWN_TYPE;
+use super::substitute::{MAX_NESTING, UNKNOWN_TYPE};
 use super::{Decl, DeclFlags, DeclKind, Declarations, Member, generics};
 
 /// What a pair of braces belongs to.
@@ -59,6 +59,8 @@ impl DeclarationReader {
             let (statement, closer) = (text[start..end].trim_ascii(), byte_at(text, end));
             let opened = match self.scopes.last() {
                 Some(Scope::Code) => None,
+                // Each level repeats the names of those around it.
+                _ if self.scopes.len() > MAX_NESTING as usize => None,
                 _ => self.statement(statement, &text[end..]),
             };
             start = end + 1;

@@ -3,6 +3,23 @@
 use crate::results::with_sample;
 use crate::sandbox::{SILMILL, Sandbox};
 
+/// On the sample, and in this order, each of these writes to standard output.
+pub const PRINTING_COMMANDS: [&str; 13] = [
+    "run dumps -o out",
+    "opt dumps/graph-6.2/Graph.ossa.sil",
+    "verify dumps",
+    "diff out out",
+    "diff out out --format json",
+    "diff out out --format csv",
+    "impact dumps --format csv",
+    "impact dumps --format json",
+    "explain dumps Graph",
+    "passes",
+    "completions bash",
+    "record out --history history.sqlite",
+    "export out --format prometheus",
+];
+
 fn commands(sandbox: &Sandbox) -> Vec<String> {
     let help = sandbox.output("--help");
     let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| !line.is_empty());
@@ -51,21 +68,7 @@ fn no_color_turns_colour_off() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let sandbox = with_sample();
-    for arguments in [
-        "run dumps -o out",
-        "opt dumps/graph-6.2/Graph.ossa.sil",
-        "verify dumps",
-        "diff out out",
-        "diff out out --format json",
-        "diff out out --format csv",
-        "impact dumps --format csv",
-        "impact dumps --format json",
-        "explain dumps Graph",
-        "passes",
-        "completions bash",
-        "record out --history history.sqlite",
-        "export out --format prometheus",
-    ] {
+    for arguments in PRINTING_COMMANDS {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = sandbox.command(SILMILL, arguments).stdout(writer).output().unwrap();

@@ -1,4 +1,4 @@
-//! Input as people really have it, and input past the limits.
+//! Input as people really have it.
 
 use std::fs;
 use std::io::Write;
@@ -45,6 +45,11 @@ fn a_dump_as_people_save_it_gives_the_same_result() {
         ("with spaces/и 漢.SIL", clean.clone().into_bytes()),
         ("a.sil.GZ", gzip.finish().unwrap()),
         ("a.sil.zst", zstd::encode_all(clean.as_bytes(), 1).unwrap()),
+        (
+            "frames.sil.ZST",
+            clean.as_bytes().chunks(999).flat_map(|part| zstd::bulk::compress(part, 1).unwrap()).collect(),
+        ),
+        ("dense.sil.zst", zstd::encode_all(format!("{clean}{}", " ".repeat(4 << 20)).as_bytes(), 1).unwrap()),
     ];
     let expected = totals("clean.sil", &clean);
     for (name, bytes) in variants {
@@ -76,7 +81,9 @@ fn links_and_results_inside_the_corpus_count_nothing_twice() {
 fn a_file_that_gives_no_function_is_named_with_the_cause() {
     let compressed = zstd::encode_all(clean_dump().as_bytes(), 1).unwrap();
     let stamped = clean_dump().replace('\n', "\n2025-01-01T00:00:00Z ").replacen("sil_stage", "Z sil_stage", 1);
-    let cases: [(&str, &[u8], &str); 10] = [
+    let old_mac = clean_dump().replace('\n', "\r");
+    let cases: [(&str, &[u8], &str); 11] = [
+        ("old-mac.sil", old_mac.as_bytes(), "LF or CRLF"),
         ("stamped.sil", stamped.as_bytes(), "time stamps"),
         ("head.sil", b"sil_stage raw\n\nimport Buil", "cut short"),
         ("misnamed.sil", &compressed, "add .zst"),
@@ -163,37 +170,6 @@ fn an_unknown_instruction_is_counted_and_costs_only_its_candidates() {
         (&summary["unknown_opcodes"]["frobnicate"], &summary["stages"]["raw"]["boxes_promoted"]),
         (&1.into(), &1.into())
     );
-}
-
-#[test]
-fn input_past_a_limit_is_refused_by_name() {
-    let function = |line: &str| {
-        format!("sil @f : $@convention(thin) () -> () {{\nbb0:\n  {line}\n  unreachable\n}} // end sil function 'f'\n")
-    };
-    let nested = format!("%0 = alloc_stack ${}Int{}", "(".repeat(100_000), ")".repeat(100_000));
-    let long = format!("%0 = string_literal utf8 \"{}\"", "x".repeat(5 << 20));
-    let huge = format!("// {}", "x".repeat(129 << 20));
-    for (line, limit) in [(nested, "1000 levels"), (long, "4 MiB"), (huge, "128 MiB")] {
-        let (errors, summary) = refusal("big.sil", function(&line));
-        assert!(errors.contains(limit) && errors.len() < 2000, "{errors}");
-        assert_eq!(summary["statuses"]["over_limit"], 1);
-    }
-    let sandbox = Sandbox::new();
-    fs::File::create(sandbox.path("sparse.sil")).unwrap().set_len(3 << 30).unwrap();
-    assert!(sandbox.errors("run sparse.sil -o out", 3).contains("limit of 2 GiB"));
-}
-
-#[test]
-fn a_file_that_decompresses_past_the_limit_is_refused_within_little_memory() {
-    let sandbox = Sandbox::new();
-    let frame = zstd::bulk::compress(&vec![b'\n'; 64 << 20], 1).unwrap();
-    sandbox.write("dumps/endless.sil.zst", frame.repeat(33));
-    sandbox.write_boxes("dumps/other/A.sil", &[false]);
-    let capped = "-c 'ulimit -d 1500000; exec \"$SILMILL\" run dumps -o out -j1'";
-    let output = sandbox.command("sh", capped).output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(3) && errors.contains("endless.sil.zst: it is larger than"), "{errors}");
-    assert_eq!(sandbox.json("out/summary.json")["statuses"]["ok"], 1);
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod help;
 mod history;
 mod inputs;
 mod investigate;
+mod limits;
 mod pass_fixtures;
 mod real_swift;
 mod results;

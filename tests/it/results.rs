@@ -5,6 +5,7 @@ use std::fs;
 
 use silmill::report::{Metrics, Origin, Results};
 
+use crate::limits::{FULL_DISK, under};
 use crate::sandbox::{NAMES, Sandbox};
 use crate::support::{files_below, repository};
 
@@ -71,7 +72,10 @@ fn results_do_not_depend_on_threads_cache_or_shards() {
     };
     let files = sandbox.json("plain/summary.json")["files"].as_u64().unwrap();
     assert_eq!((reused(""), reused("")), (0, files));
-    sandbox.write(&format!("cache/{}", sandbox.list("cache")[0]), "damaged");
+    let mut entries = sandbox.list("cache");
+    entries.sort_by_key(|name| sandbox.path("cache").join(name).metadata().unwrap().len());
+    // The smallest entry is the hash of the executable.
+    entries[..2].iter().for_each(|name| sandbox.write(&format!("cache/{name}"), "damaged"));
     assert_eq!(reused(""), files - 1);
     assert_eq!(contents(&sandbox, "cached"), contents(&sandbox, "plain"));
     assert_eq!(reused("--set barriers=lexical"), 0);
@@ -130,12 +134,7 @@ fn a_run_that_cannot_write_leaves_the_earlier_results() {
     let sandbox = with_sample();
     sandbox.silmill("run dumps -o out --passes none").success();
     let before = contents(&sandbox, "out");
-    // A limit on file size fails a write as a full disk does.
-    sandbox
-        .command("sh", "-c 'trap \"\" XFSZ; ulimit -f 4; exec \"$SILMILL\" run dumps -o out'")
-        .output()
-        .map(|output| assert_eq!(output.status.code(), Some(2)))
-        .unwrap();
+    assert_eq!(under(&sandbox, FULL_DISK, "run dumps -o out").0, Some(2));
     assert_eq!(contents(&sandbox, "out"), before);
     assert_eq!(sandbox.list("."), ["dumps", "out"]);
 }

@@ -33,17 +33,22 @@ pub(super) fn merge_last_effects<'a>(cx: &mut Cx<'_, 'a>, search: &RetainSearch<
         && let Some(merged) = plan_effect(cx.func(), search, join, &twins)
         && let Some(mut edit) = cx.subpass(twins[0])
     {
-        let mut build = edit.at(Point::Start(join));
         match merged {
-            Merged::Copy(operands) => _ = build.duplicate(twins[0], &operands),
-            Merged::Count(value) => build.count_like(twins[0], value),
+            Merged::Copy => {
+                let operands: Operands = edit.operands(twins[0]).collect();
+                edit.at(Point::Start(join)).duplicate(twins[0], &operands);
+                twins.into_iter().for_each(|twin| edit.erase(twin));
+            }
+            Merged::Count(value) => {
+                edit.at(Point::Start(join)).count_like(twins[0], value);
+                twins.into_iter().for_each(|twin| erase_with_operands(&mut edit, twin));
+            }
         }
-        twins.into_iter().for_each(|twin| erase_with_operands(&mut edit, twin));
     }
 }
 
 enum Merged {
-    Copy(Operands),
+    Copy,
     /// Retains or releases of different values come to one of this.
     Count(Value),
 }
@@ -72,7 +77,7 @@ fn only_arranges_bits(f: &Function<'_>, inst: Inst) -> bool {
 fn plan_effect<'a>(f: &Function<'a>, search: &RetainSearch<'_, 'a>, join: Block, twins: &Twins) -> Option<Merged> {
     let all_in = |opcodes: [Opcode; 3]| twins.iter().all(|&twin| opcodes.contains(&f.opcode(twin)));
     if twins.iter().all(|&twin| f.operands(twin).eq(f.operands(twins[0]))) && have_one_form(f, twins) {
-        return Some(Merged::Copy(f.operands(twins[0]).collect()));
+        return Some(Merged::Copy);
     }
     if !all_in(RETAINS) && !all_in(RELEASES) {
         return None;

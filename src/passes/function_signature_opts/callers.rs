@@ -34,6 +34,10 @@ impl Callers {
         Self { referrers, callees: module.functions().map(|_| OnceLock::new()).collect() }
     }
 
+    pub fn refer_to(&self, callee: FunctionId) -> bool {
+        !self.referrers[callee.index()].is_empty()
+    }
+
     pub fn call_directly(&self, reader: &Reader<'_>, callee: FunctionId) -> bool {
         let callees_of =
             |caller: FunctionId| self.callees[caller.index()].get_or_init(|| direct_callees(reader, caller));

@@ -32,7 +32,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use cranelift_entity::EntityRef;
 
 use self::callers::Callers;
-use self::plan::{Plan, Settings, check_function};
+use self::plan::{Plan, Settings, check_function, needs_caller};
 use super::counters::{CLONES_MADE, Counter, THUNKS_MADE};
 use super::{OptionSpec, PassCx, PassDef, PassInfo, Refusal};
 use crate::ir::{Function, Inst, Opcode, Stage};
@@ -44,7 +44,7 @@ crate::bailouts! {
     pub enum Bail {
         /// Every argument is needed as it is passed.
         NothingToChange = "nothing-to-change",
-        /// It is a method that no function of the module calls directly.
+        /// No function of the module calls it directly, and it is a method or has no release or retain to move.
         NoCaller = "no-caller",
         /// It is a coroutine or a witness, has indirect results, or has a type that ties its parameters together.
         UnsupportedSignature = "unsupported-signature",
@@ -133,6 +133,7 @@ fn try_thunk(cx: &mut PassCx<'_, '_, Bail>, plans: &Plans) -> bool {
     // Most functions end here, without being parsed again. So does one that an earlier run made a thunk.
     let plan = match check_function(f, cx.reader().module().function_text(id)) {
         Err(why) => Err(why),
+        Ok(()) if needs_caller(f) && !plans.may_be_called(cx.reader(), id) => Err(Bail::NoCaller),
         Ok(()) => match plans.of(cx.reader(), id, Some(f).filter(|f| f.revision() == 0)) {
             None => return false,
             Some(plan) => plan.as_ref().map_err(|&why| why),
@@ -186,6 +187,10 @@ impl Plans {
             all.len() - 1
         });
         Arc::clone(&all[index])
+    }
+
+    fn may_be_called(&self, reader: &Reader<'_>, id: FunctionId) -> bool {
+        self.settings.assumes_called || Callers::shared(reader).refer_to(id)
     }
 
     /// `None` unless the definition is valid. `unchanged` is the function as the file has it, if that is at hand.

@@ -125,6 +125,12 @@ fn is_method(f: &Function<'_>) -> bool {
     f.signature().prefix.contains(METHOD_CONVENTION)
 }
 
+/// Whether its signature shows that only a direct call could make a change pay.
+pub(super) fn needs_caller(f: &Function<'_>) -> bool {
+    let is_owned = |entry: &Parameter<'_>| matches!(entry.convention, Convention::Owned | Convention::In);
+    is_method(f) || !f.signature().parameters.iter().chain(f.signature().results).any(is_owned)
+}
+
 /// Looks only at what no pass changes.
 pub(super) fn check_function(f: &Function<'_>, text: &str) -> Result<(), Bail> {
     let (header, signature) = (f.header(), f.signature());

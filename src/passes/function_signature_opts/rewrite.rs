@@ -10,6 +10,7 @@ use super::plan::{METHOD_CONVENTION, Plan};
 use crate::analysis::decomposition::Aggregate;
 use crate::ir::{Attrs, Builder, Editor, Header, Inst, Opcode, Ownership, Point, Value};
 use crate::passes::{CloneRequest, Recipe, Rewrite};
+use crate::transform::dead_code::erase_dead_definitions;
 use crate::transform::specialization::with_parameters;
 use crate::types::{Convention, Signature, Ty, lex};
 
@@ -88,7 +89,8 @@ pub(super) fn make_thunk(edit: &mut Rewrite<'_, '_>, plan: &Arc<Plan>) {
     let start = edit.first_inst(entry);
     let placeholder = edit.before(start).emit(format_args!("unreachable"));
     edit.insts_after(placeholder).collect::<Vec<_>>().into_iter().for_each(|inst| edit.erase(inst));
-    edit.blocks().skip(1).collect::<Vec<_>>().into_iter().for_each(|block| edit.erase_block(block));
+    // Last first, since a join finds its latest predecessor soonest.
+    edit.blocks().skip(1).collect::<Vec<_>>().into_iter().rev().for_each(|block| edit.erase_block(block));
 
     let substitutions = match signature.generic_parameters {
         [] => String::new(),
@@ -155,6 +157,7 @@ pub(super) fn bypass_thunk(edit: &mut Rewrite<'_, '_>, old: Inst, plan: &Arc<Pla
     edit.erase(old);
     edit.erase_unused_reference(callee);
     finish_call(edit, call, &parts, plan);
+    erase_dead_definitions(edit, arguments);
 }
 
 /// A call of the original, in pieces of text.

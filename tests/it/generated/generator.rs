@@ -267,6 +267,11 @@ impl Generator {
                 emit!(self, "({}, {}) = destructure_tuple {name}", parts[0].name, parts[1].name);
                 self.owned.extend(parts);
             }
+            (4, Type::Pair) => {
+                let name = self.call("take_first", None, &[name]);
+                self.owned.push(Value { name, ty: Type::Object });
+            }
+            (4, Type::Tuple) => _ = self.call("consume_first", None, &[name]),
             (3, _) => {
                 let name = define!(self, "move_value {}{name}", self.lexical());
                 self.owned.push(Value { name, ty });
@@ -323,6 +328,10 @@ impl Generator {
                     let element = define!(self, "tuple_element_addr {address}, {index}");
                     self.vacate(element, Type::Object);
                 }
+            }
+            (4, _) => {
+                let other = self.usable(Some(Type::Object)).unwrap().name;
+                self.call("inspect_and_discard", Some(ty), &[other, address]);
             }
             _ => emit!(self, "destroy_addr {address}"),
         }

@@ -6,6 +6,7 @@
 mod generator;
 mod heap;
 mod interpreter;
+mod lowered;
 mod scopes;
 mod statements;
 
@@ -23,7 +24,7 @@ const SEEDS: Range<u64> = 0..400;
 /// The runs of each function, which take different branches.
 const RUNS: Range<u64> = 0..4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Settings {
     passes: Vec<&'static str>,
     options: Vec<String>,
@@ -32,13 +33,17 @@ struct Settings {
 
 impl Settings {
     /// Passes for `stage`, after ownership elimination if that is lowered SIL.
-    fn random(random: &mut Rng, mut stage: Stage) -> Self {
-        let registry = Registry::default();
-        let mut settings = Self { passes: Vec::new(), options: Vec::new(), limit: None };
-        settings.passes.extend((stage == Stage::Lowered).then_some("ownership-elimination"));
+    fn random(random: &mut Rng, stage: Stage) -> Self {
+        let passes = Vec::from_iter((stage == Stage::Lowered).then_some("ownership-elimination"));
+        Self { passes, ..Self::default() }.extended(random, stage, |_| true)
+    }
+
+    /// Adds random passes that are `wanted`, their options, and perhaps a limit.
+    fn extended(self, random: &mut Rng, mut stage: Stage, wanted: impl Fn(&str) -> bool) -> Self {
+        let (registry, mut settings) = (Registry::default(), self);
         for _ in 0..random.usize(1..8) {
-            let fitting: Vec<_> =
-                registry.passes().map(|pass| pass.info()).filter(|it| it.stages.contains(&stage)).collect();
+            let all = registry.passes().map(|pass| pass.info());
+            let fitting: Vec<_> = all.filter(|it| it.stages.contains(&stage) && wanted(it.name)).collect();
             let pass = random.choice(fitting).unwrap();
             stage = pass.lowers_to.unwrap_or(stage);
             settings.passes.push(pass.name);
@@ -78,7 +83,7 @@ impl Settings {
         let mut pipeline = pipeline([&passes].into_iter().chain(&self.options).map(String::as_str));
         pipeline.limit = self.limit.as_ref().map(|limit| limit.parse::<Limit>().unwrap());
         let module = Module::new(text);
-        let outcome = run_module(&module, &pipeline.plan(Stage::Ossa), true, &|_| {});
+        let outcome = run_module(&module, &pipeline.plan(module.form().stage), true, &|_| {});
         if let Some(problem) = outcome.functions.iter().find_map(|function| function.problem.as_ref()) {
             return Err(format!("{}: {} {}", problem.status.name(), problem.pass.unwrap_or(""), problem.message));
         }
@@ -122,11 +127,15 @@ fn random_pipelines_without_ownership_do_so_too() {
     check_random_pipelines(Stage::Lowered);
 }
 
-fn check_random_pipelines(stage: Stage) {
-    let seeds = std::env::var("SILMILL_SEEDS").map_or(SEEDS, |seeds| {
+fn seeds() -> Range<u64> {
+    std::env::var("SILMILL_SEEDS").map_or(SEEDS, |seeds| {
         let (start, end) = seeds.split_once("..").expect("expected START..END");
         start.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+fn check_random_pipelines(stage: Stage) {
+    let seeds = seeds();
     let (mut failures, mut changed) = (Vec::new(), 0);
     for seed in seeds.clone() {
         let mut random = Rng::with_seed(seed);

@@ -1,7 +1,11 @@
 //! Prints a function from its tables. Names from the source are kept, and comments are dropped.
 
-use cranelift_entity::EntityRef;
+use std::sync::LazyLock;
 
+use cranelift_entity::EntityRef;
+use memchr::memmem::Finder;
+
+use super::statements::code_end;
 use crate::ir::{Block, Function, Inst, Value};
 
 /// Appends the text of `f`, from `sil` to the end of its last line.
@@ -11,13 +15,27 @@ pub fn print_function(f: &Function<'_>, out: &mut String) {
     let space = if header.qualifiers.is_empty() { "" } else { " " };
     out.extend(["sil ", header.qualifiers, space, "@", header.name, " : ", header.ty, " {\n"]);
     out.extend(f.effects.iter().flat_map(|&line| [line, "\n"]));
+    let blocks_start = out.len();
     if has_new_forward_reference(f) {
         let unreachable = f.blocks().filter(|&block| !f.cfg().is_reachable(block));
         f.cfg().reverse_postorder().iter().copied().chain(unreachable).for_each(|block| printer.block(block, out));
     } else {
         f.blocks().for_each(|block| printer.block(block, out));
     }
+    if SLASHES.find(&out.as_bytes()[blocks_start..]).is_some() {
+        mark_slashes_in_names(out, blocks_start);
+    }
     out.extend(["} // end sil function '", header.name, "'"]);
+}
+
+static SLASHES: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("//"));
+
+/// Swift prints member names unquoted, so only a comment after one shows that its `//` starts none.
+#[cold]
+fn mark_slashes_in_names(out: &mut String, start: usize) {
+    for line in out.split_off(start).lines() {
+        out.extend([line, if code_end(line, 0) < line.len() { " // id: none\n" } else { "\n" }]);
+    }
 }
 
 /// The line of one instruction, without indentation.

@@ -70,7 +70,7 @@ pub fn code_of(line: &str) -> &str {
 
 /// Where the line's comment starts, or else where the line ends.
 #[inline(always)]
-fn code_end(body: &str, start: usize) -> usize {
+pub(super) fn code_end(body: &str, start: usize) -> usize {
     let mut at = start;
     while let Some(found) = lex::find_any(body, at, *b"\n/\"") {
         at = match body.as_bytes()[found..] {

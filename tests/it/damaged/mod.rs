@@ -1,4 +1,4 @@
-//! Seeded damage to real and hand-written files. It is never our fault.
+//! Seeded damage to real and hand-written files, and what the fuzzers found. It is never our fault.
 //!
 //! `SILMILL_SEEDS=1000` tries more.
 
@@ -33,4 +33,13 @@ fn damaged_files_cause_no_panic_and_no_invalid_output() {
         }
     }
     assert!(failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn what_the_fuzzers_found_stays_fixed() {
+    let findings = files_below(&repository("tests/fuzz-findings"), "sil");
+    assert!(!findings.is_empty());
+    for file in findings {
+        check(&fs::read_to_string(&file).unwrap()).unwrap_or_else(|message| panic!("{}: {message}", file.display()));
+    }
 }

@@ -4,9 +4,10 @@ mod gate;
 mod render;
 mod side;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub use self::gate::Gate;
@@ -117,14 +118,16 @@ pub fn compare(old: &Path, new: &Path, top: usize) -> Result<Comparison, Investi
         comparer.comparison.config_changes.extend((values[0] != values[1]).then(|| (key.clone(), values)));
     }
     for package in old.packages().union(&new.packages()) {
-        let sides = [old.take(package, &mut comparer.names)?, new.take(package, &mut comparer.names)?];
+        let (old, new) = rayon::join(|| old.take(package), || new.take(package));
+        let mut sides = [old?, new?];
+        sides.iter_mut().for_each(|side| comparer.names.adopt(side));
         comparer.package(package, sides);
     }
     Ok(comparer.finish())
 }
 
 /// Old and new sums, by stage and quantity.
-type Sums = HashMap<(&'static str, usize), [i64; 2]>;
+type Sums = FxHashMap<(&'static str, usize), [i64; 2]>;
 
 #[derive(Default)]
 struct Comparer {
@@ -149,11 +152,11 @@ impl Comparer {
         };
         let new_modules: BTreeSet<_> = new.functions.iter().map(module_of).collect();
         // A name can repeat, as in the output of `-sil-print-function`: those pair off in order.
-        let mut positions = HashMap::<_, VecDeque<usize>>::new();
+        let mut positions = FxHashMap::<_, VecDeque<usize>>::default();
         for (position, function) in new.functions.iter().enumerate() {
             positions.entry((module_of(function), function.name.mangled.clone())).or_default().push_back(position);
         }
-        let (mut unclaimed, mut sums): (Vec<_>, _) = (new.functions.into_iter().map(Some).collect(), Sums::new());
+        let (mut unclaimed, mut sums): (Vec<_>, _) = (new.functions.into_iter().map(Some).collect(), Sums::default());
         for function in old.functions {
             let position =
                 positions.get_mut(&(module_of(&function), function.name.mangled.clone())).and_then(VecDeque::pop_front);
@@ -206,7 +209,7 @@ impl Comparer {
         };
         add_to(sums);
         if pair[0].counts != pair[1].counts {
-            let mut own = Sums::new();
+            let mut own = Sums::default();
             add_to(&mut own);
             for change in
                 self.changes(&own, |quantity| quantity.is_major).into_iter().filter(|change| change.gain() != 0)

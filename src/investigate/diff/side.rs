@@ -1,8 +1,11 @@
 //! One side of a comparison, a package at a time: each function with its counts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Peekable;
 use std::path::Path;
+
+use rustc_hash::FxHashMap;
 
 use super::{Better, FunctionName};
 use crate::corpus::{Corpus, Input, discover};
@@ -36,12 +39,20 @@ pub(super) struct Quantity {
 #[derive(Default)]
 pub(super) struct Names {
     quantities: Vec<Quantity>,
-    numbers: [HashMap<String, usize>; 4],
+    numbers: [FxHashMap<String, usize>; 4],
 }
 
 impl Names {
     pub fn get(&self, number: usize) -> &Quantity {
         &self.quantities[number]
+    }
+
+    /// Takes in the quantities of `side`, and gives its counts our numbers.
+    pub fn adopt(&mut self, side: &mut PackageSide) {
+        let theirs = side.names.quantities.iter();
+        let numbers: Vec<_> = theirs.map(|it| self.number(it.section, &it.name, it.better, it.is_major)).collect();
+        let counts = side.functions.iter_mut().flat_map(|function| &mut function.counts);
+        counts.for_each(|(number, _)| *number = numbers[*number]);
     }
 
     fn number(&mut self, section: Section, name: &str, better: Better, is_major: bool) -> usize {
@@ -65,6 +76,8 @@ pub(super) struct Function {
 pub(super) struct PackageSide {
     pub functions: Vec<Function>,
     pub unreadable_modules: BTreeSet<String>,
+    /// The numbers in its counts, until [`Names::adopt`].
+    names: Names,
 }
 
 type Stream<Cells> = Peekable<Box<dyn Rows<Cells>>>;
@@ -116,24 +129,24 @@ impl Side {
     }
 
     /// The functions of `package` that count in totals. Packages must be taken in order.
-    pub fn take(&mut self, package: &str, names: &mut Names) -> Result<PackageSide, InvestigateError> {
+    pub fn take(&mut self, package: &str) -> Result<PackageSide, InvestigateError> {
         match self {
-            Self::Results(side) => Ok(side.take(package, names)?),
+            Self::Results(side) => Ok(side.take(package)?),
             Self::Dumps(corpus) => {
                 let count = corpus.inputs.iter().take_while(|input| input.package.name == package).count();
-                Ok(read_dumps(&Corpus { inputs: corpus.inputs.drain(..count).collect() }, names))
+                Ok(read_dumps(&Corpus { inputs: corpus.inputs.drain(..count).collect() }))
             }
         }
     }
 }
 
-fn rows_of<Cells>(rows: &mut Stream<Cells>, package: &str) -> impl Rows<Cells> {
+fn rows_of<Cells: Send>(rows: &mut Stream<Cells>, package: &str) -> impl Rows<Cells> {
     std::iter::from_fn(move || rows.next_if(|row| row.as_ref().map_or(true, |row| *row.place.package == *package)))
 }
 
 impl ResultsSide {
-    fn take(&mut self, package: &str, names: &mut Names) -> Result<PackageSide, ResultsError> {
-        let mut side = PackageSide::default();
+    fn take(&mut self, package: &str) -> Result<PackageSide, ResultsError> {
+        let (mut side, mut names) = (PackageSide::default(), Names::default());
         for row in rows_of(&mut self.modules, package) {
             let Row { place, cells, .. } = row?;
             side.unreadable_modules.extend(
@@ -145,7 +158,7 @@ impl ResultsSide {
             .iter()
             .map(|metric| (names.number(Section::Totals, metric.name, Better::Higher, is_major(metric)), metric))
             .collect();
-        let mut positions = HashMap::new();
+        let mut positions = FxHashMap::default();
         for row in rows_of(&mut self.functions, package) {
             let Row { place, cells, metrics } = row?;
             if let Some(stage) = Stage::from_name(&place.stage).filter(|_| cells.origin.counts_in_totals()) {
@@ -175,26 +188,27 @@ impl ResultsSide {
             for (name, count, better) in own.into_iter().chain(gains).filter(|&(_, count, _)| count != 0) {
                 side.functions[position]
                     .counts
-                    .push((names.number(Section::Passes, &format!("{}/{name}", cells.pass), better, false), count));
+                    .push((names.number(Section::Passes, &[&cells.pass, "/", name].concat(), better, false), count));
             }
         }
         for row in rows_of(&mut self.bailouts, package) {
             let Row { place, cells, .. } = row?;
             let number =
-                names.number(Section::Bailouts, &format!("{}/{}", cells.pass, cells.reason), Better::Lower, false);
+                names.number(Section::Bailouts, &[&cells.pass, "/", &cells.reason].concat(), Better::Lower, false);
             positions
                 .get(&(place.file, cells.function))
                 .into_iter()
                 .for_each(|&position| side.functions[position].counts.push((number, 1)));
         }
-        Ok(side)
+        Ok(PackageSide { names, ..side })
     }
 }
 
 /// A function's [`DUMP_TOTALS`] and its count of each opcode, if it can be parsed.
-type Tally = Option<([i64; DUMP_TOTALS.len()], Vec<(String, i64)>)>;
+type Tally = Option<([i64; DUMP_TOTALS.len()], Vec<(Cow<'static, str>, i64)>)>;
 
-fn read_dumps(corpus: &Corpus, names: &mut Names) -> PackageSide {
+fn read_dumps(corpus: &Corpus) -> PackageSide {
+    let mut names = Names::default();
     let totals = DUMP_TOTALS
         .map(|name| names.number(Section::Totals, name, Better::Lower, !matches!(name, "destroys" | "stack_slots")));
     let mut side = PackageSide::default();
@@ -215,7 +229,7 @@ fn read_dumps(corpus: &Corpus, names: &mut Names) -> PackageSide {
             }
             Ok::<_, std::convert::Infallible>(())
         });
-    side
+    PackageSide { names, ..side }
 }
 
 fn tally_module(input: &Input, module: &Module<'_>) -> Vec<(Function, Tally)> {
@@ -239,9 +253,15 @@ fn tally_module(input: &Input, module: &Module<'_>) -> Vec<(Function, Tally)> {
 
 fn tally(reader: &Reader<'_>, id: FunctionId) -> Tally {
     let f = reader.parse(id).ok()?;
-    let (census, mut opcodes) = (Census::of(&f), BTreeMap::new());
-    f.insts_unordered().for_each(|inst| *opcodes.entry(f.opcode_name(inst)).or_default() += 1);
-    let count = |opcode: Opcode| opcodes.get(opcode.name()).copied().unwrap_or(0);
+    let (census, mut unknown) = (Census::of(&f), BTreeMap::new());
+    let mut known = [0; Opcode::ALL.len()];
+    for inst in f.insts_unordered() {
+        match f.opcode(inst) {
+            Opcode::Unknown => *unknown.entry(f.opcode_name(inst)).or_default() += 1,
+            opcode => known[opcode as usize] += 1,
+        }
+    }
+    let count = |opcode: Opcode| known[opcode as usize];
     let destroys = count(Opcode::DestroyValue) + count(Opcode::DestroyAddr);
     let totals = [
         census.copies().into(),
@@ -253,5 +273,7 @@ fn tally(reader: &Reader<'_>, id: FunctionId) -> Tally {
         census.instructions.into(),
     ];
     reader.recycle(f);
-    Some((totals, opcodes.into_iter().map(|(opcode, count)| (opcode.to_owned(), count)).collect()))
+    let known =
+        Opcode::ALL.iter().zip(known).filter(|&(_, count)| count > 0).map(|(it, count)| (it.name().into(), count));
+    Some((totals, known.chain(unknown.into_iter().map(|(name, count)| (name.to_owned().into(), count))).collect()))
 }

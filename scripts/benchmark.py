@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times silmill through its command line, beside the `sil-opt` on PATH, and prints Markdown.
 
-    scripts/benchmark.py SILMILL FOLDER [race] [startup] [commands] [corpus] [growth]
+    scripts/benchmark.py SILMILL FOLDER [race] [startup] [commands] [dumps] [corpus] [growth]
 
 FOLDER keeps the inputs between runs: the toolchain's own standard library, as `.sib` for `sil-opt`
 and as the `.sil` that `sil-opt` prints from it. With no section named, all run.
@@ -9,10 +9,12 @@ and as the `.sil` that `sil-opt` prints from it. With no section named, all run.
     race      `opt` and `run` against `sil-opt`; once FOLDER is filled, only this needs Swift
     startup   every command on a tiny file
     commands  every command on the standard library, compressed input, and a busy year's dashboard
+    dumps     each config and the cache, on FOLDER/dumps if you put some there, else on the library
     corpus    many small files, and 5 GB of large ones
     growth    what ten times the input costs each pass; it builds benches/scaling
 """
 
+import filecmp
 import json
 import os
 import re
@@ -38,6 +40,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "datasets/sample/graph-6.2/Graph.ossa.sil"
 CORPUS_BYTES = 5_000_000_000
 TINY_FILES = 2000
+FRAME_BYTES = 4 << 20
 
 
 @dataclass(order=True)
@@ -81,6 +84,17 @@ def inputs(folder: Path, stage: str) -> tuple[Path, Path]:
         if stage == "ossa":  # a .sib does not record its stage
             subprocess.run(["sed", "-i.raw", "1,5s/^sil_stage raw/sil_stage canonical/", sil], check=True)
     return sib, sil
+
+
+def pack_as_dump(sil: Path, folder: Path) -> Path:
+    """`sil` in frames that state their size, as `silmill dump` writes it."""
+    packed = folder / f"{sil.name}.zst"
+    folder.mkdir(parents=True, exist_ok=True)
+    with sil.open("rb") as text, packed.open("wb") as out:
+        while frame := text.read(FRAME_BYTES):
+            command = ["zstd", "-9", "--no-check", f"--stream-size={len(frame)}"]
+            subprocess.run(command, input=frame, stdout=out, check=True)
+    return packed
 
 
 def thread_cells(*command: str | Path, repeats: int) -> str:
@@ -145,11 +159,12 @@ def commands(silmill: str, folder: Path, scratch: Path) -> None:
     _, sil = inputs(folder, "ossa")
     print("| Command on the ossa module | One thread | Two threads | Speed-up |\n|---|--:|--:|--:|")
     timed = commands_on(silmill, sil, scratch)
+    timed["run, .zst from dump"] = ["run", pack_as_dump(sil, scratch / "dump"), "-o", scratch / "results"]
     for compressor, extension in (("zstd", "zst"), ("gzip", "gz")):
         packed = scratch / f"{sil.name}.{extension}"
         with packed.open("wb") as out:
             subprocess.run([compressor, "-c", sil], stdout=out, check=True)
-        timed[f"run, .{extension}"] = ["run", packed, "-o", scratch / "results"]
+        timed[f"run, .{extension} from {compressor}"] = ["run", packed, "-o", scratch / "results"]
     year = scratch / "year.sqlite"
     cost(silmill, "run", SAMPLE, "-o", scratch / "first", repeats=1)
     cost(silmill, "record", scratch / "first", "--history", year, repeats=1)
@@ -158,6 +173,33 @@ def commands(silmill: str, folder: Path, scratch: Path) -> None:
     timed["dashboard, a busy year"] = ["dashboard", "--history", year, "-o", "-"]
     for name, command in timed.items():
         print(f"| `{name}` | {thread_cells(silmill, *command, repeats=2)} |")
+
+
+def dumps(silmill: str, folder: Path, scratch: Path) -> None:
+    root = folder / "dumps"
+    if not root.exists():
+        root = scratch / "dumps"
+        for stage in STAGE_FLAGS:
+            pack_as_dump(inputs(folder, stage)[1], root / "toolchain")
+    plain, cached, merged = (scratch / name for name in ("plain", "cached", "merged"))
+    cost(silmill, "run", root, "-o", cached, "--cache", scratch / "cache", repeats=1)
+    megabytes = json.loads((cached / "timings.json").read_text())["bytes"] / 1e6
+    print(f"| `run` on {megabytes:,.0f} MB of SIL in dumps | One thread | Two threads | Speed-up |\n|---|--:|--:|--:|")
+    for config in ("full", "aggressive", "default"):
+        print(f"| `-c {config}` | {thread_cells(silmill, 'run', root, '-o', plain, '-c', config, repeats=3)} |")
+    warm: list[str | Path] = [silmill, "run", root, "-o", cached, "--cache", scratch / "cache"]
+    print(f"| `--cache`, warm | {thread_cells(*warm, repeats=5)} |")
+
+    shards = [scratch / f"shard-{index}" for index in (1, 2, 3)]
+    for index, shard in enumerate(shards, 1):
+        cost(silmill, "run", root, "-o", shard, "--shard", f"{index}/{len(shards)}", repeats=1)
+    cost(silmill, "merge", *shards, "-o", merged, repeats=1)
+    names = [file.name for file in plain.iterdir() if file.name != "timings.json"]
+    for other in (cached, merged):
+        if filecmp.cmpfiles(plain, other, names, shallow=False)[0] != names:
+            sys.exit(f"the {other.name} results differ from the plain ones")
+    ratio = cost(silmill, "run", root, "-o", plain, "-j2", repeats=3).seconds / cost(*warm, "-j2").seconds
+    print(f"\nOn two threads a cached run is {ratio:.1f}x as fast. It and merged shards equal the plain run.")
 
 
 def corpus(silmill: str, folder: Path, scratch: Path) -> None:
@@ -187,7 +229,7 @@ def growth(*_: object) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (race, startup, commands, corpus, growth)}
+    sections = {section.__name__: section for section in (race, startup, commands, dumps, corpus, growth)}
     if len(sys.argv) < 3 or not set(sys.argv[3:]) <= sections.keys():
         sys.exit(__doc__)
     folder = Path(sys.argv[2])

@@ -6,7 +6,7 @@ use silmill::types::Declarations;
 fn main() -> std::io::Result<()> {
     let mut library = Declarations::default();
     for path in std::env::args_os().skip(1) {
-        library.merge(Module::new(&std::fs::read_to_string(path)?).declarations());
+        library.merge(Module::declarations_in(&std::fs::read_to_string(path)?));
     }
     print!("{}", library.to_client_table());
     Ok(())

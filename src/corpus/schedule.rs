@@ -94,6 +94,15 @@ impl Corpus {
         work: impl Fn(&Input) -> R + Sync,
         mut take: impl FnMut(&'c Input, R) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.process_waves(work, |wave, results| wave.iter().zip(results).try_for_each(|(input, it)| take(input, it)))
+    }
+
+    /// Like [`Self::process`], and `take` gets a whole wave at once.
+    pub fn process_waves<'c, R: Send, E>(
+        &'c self,
+        work: impl Fn(&Input) -> R + Sync,
+        mut take: impl FnMut(&'c [Input], Vec<R>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut rest = &self.inputs[..];
         while !rest.is_empty() {
             let mut bytes = 0;
@@ -102,8 +111,7 @@ impl Corpus {
                 bytes <= WAVE_BYTES
             };
             let (wave, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
-            let results: Vec<_> = wave.par_iter().with_max_len(1).map(&work).collect();
-            wave.iter().zip(results).try_for_each(|(input, result)| take(input, result))?;
+            take(wave, wave.par_iter().with_max_len(1).map(&work).collect())?;
             let is_needed_later =
                 |input: &Input| later.first().is_some_and(|next| Arc::ptr_eq(&next.package, &input.package));
             wave.iter().filter(|input| !is_needed_later(input)).for_each(|input| input.package.release_declarations());

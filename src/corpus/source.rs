@@ -15,6 +15,7 @@ use super::frames::Frames;
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The most of a file that is searched for its declarations.
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
+const PREAMBLE_STEP_BYTES: usize = 16 << 10;
 /// How much larger SIL is taken to be than its compressed form.
 pub(super) const COMPRESSION_RATIO: u64 = 20;
 /// More than real SIL reaches.
@@ -135,12 +136,18 @@ impl Source {
 
     /// Reads `path` up to its first function, which is as far as Swift prints declarations.
     pub(super) fn read_preamble(path: &Path) -> Result<Self, ReadError> {
-        let decoder = Compression::of(path).decoder(BufReader::new(File::open(path)?))?;
-        let (mut lines, mut bytes) = (BufReader::new(decoder.take(MAX_PREAMBLE_BYTES)), Vec::new());
+        const FUNCTION: &[u8] = b"\nsil ";
+        let mut rest = Compression::of(path).decoder(BufReader::new(File::open(path)?))?.take(MAX_PREAMBLE_BYTES);
+        // With a line break in front, the first line is like any other.
+        let mut bytes = vec![b'\n'];
         loop {
-            let start = bytes.len();
-            if lines.read_until(b'\n', &mut bytes)? == 0 || bytes[start..].starts_with(b"sil ") {
-                bytes.truncate(start);
+            let searched = bytes.len().saturating_sub(FUNCTION.len());
+            bytes.try_reserve(PREAMBLE_STEP_BYTES).map_err(io::Error::from)?;
+            let is_at_end = rest.by_ref().take(PREAMBLE_STEP_BYTES as u64).read_to_end(&mut bytes)? == 0;
+            let end = memchr::memmem::find(&bytes[searched..], FUNCTION).map(|found| searched + found + 1);
+            if let Some(end) = end.or(is_at_end.then_some(bytes.len())) {
+                bytes.truncate(end);
+                bytes.remove(0);
                 return Ok(Self(bytes));
             }
         }

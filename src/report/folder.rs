@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::Serialize;
 use tempfile::TempDir;
@@ -98,8 +99,12 @@ impl Staging {
         self.folder.path()
     }
 
-    pub fn sheet(&mut self, sheet: Sheet) -> &mut impl Write {
-        &mut self.sheets[sheet as usize]
+    /// Has `write` add rows to each sheet, in parallel.
+    pub fn extend_sheets<E: Send>(
+        &mut self,
+        write: impl Fn(Sheet, &mut BufWriter<File>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        self.sheets.par_iter_mut().zip(Sheet::ALL).try_for_each(|(out, sheet)| write(sheet, out))
     }
 
     /// For `map_err` on a write into the folder.

@@ -44,7 +44,14 @@ impl ModuleReport {
         Self { summary, sheets: sheets.rows, ..Self::default() }
     }
 
-    pub fn new(input: &Input, module: &Module<'_>, plan: &Plan<'_>, outcome: &ModuleOutcome) -> Self {
+    /// `hash` is that of the module's text.
+    pub fn new(
+        input: &Input,
+        module: &Module<'_>,
+        hash: blake3::Hash,
+        plan: &Plan<'_>,
+        outcome: &ModuleOutcome,
+    ) -> Self {
         let stage = module.form().stage.name();
         let new_measurer = || Measurer::new(input, module, plan);
         let name_of = |function: &FunctionOutcome| module.function(function.id).header.name;
@@ -56,9 +63,9 @@ impl ModuleReport {
             part
         };
         let share = FUNCTIONS_AT_ONCE.max(outcome.functions.len().div_ceil(4 * rayon::current_num_threads()));
-        let (parts, hash) = rayon::join(
+        let (parts, symbols_hash) = rayon::join(
             || outcome.functions.par_chunks(share).map(measure).collect::<Vec<_>>(),
-            || blake3::hash(module.text().as_bytes()),
+            || blake3::hash(outcome.functions.iter().map(name_of).collect::<String>().as_bytes()),
         );
         let mut measurer = parts.into_iter().reduce(Measurer::followed_by).unwrap_or_else(new_measurer);
         outcome.clones.iter().for_each(|clone| measurer.function(&clone.name, Origin::Clone, &clone.outcome));
@@ -78,10 +85,7 @@ impl ModuleReport {
             status,
             bytes: module.text().len() as u64,
             hash: short_hash(&hash).into(),
-            symbols_hash: short_hash(&blake3::hash(
-                outcome.functions.iter().map(name_of).collect::<String>().as_bytes(),
-            ))
-            .into(),
+            symbols_hash: short_hash(&symbols_hash).into(),
             functions: totals.functions,
             unprocessed: summary.unprocessed.len() as u64,
             instructions: totals.instructions,
@@ -104,6 +108,13 @@ impl ModuleReport {
             summary.packages = BTreeMap::from([(input.package.name.clone(), package)]);
         }
         Self { summary, timings: timing_record(module, plan, outcome), sheets: sheets.rows }
+    }
+
+    /// The summary and timings of both.
+    pub fn plus(mut self, next: Self) -> Self {
+        self.summary.absorb(next.summary);
+        self.timings += next.timings;
+        self
     }
 
     /// The report as a cache entry: its sheets, each after its length, and then JSON.

@@ -1,6 +1,7 @@
 //! Joins the results of all the shards of a run into those that one run would have given.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::folder::{SIL_TREE, Staging};
@@ -13,9 +14,8 @@ pub fn merge(paths: &[PathBuf], output: &Path) -> Result<(Summary, TimingRecord)
     let shards = paths.iter().map(|path| Results::open(path)).collect::<Result<Vec<_>, _>>()?;
     check_shards(&shards).map_err(ResultsError::Mismatch)?;
     let mut staging = Staging::new(output)?;
-    for sheet in Sheet::ALL {
-        merge_sheet(&shards, sheet, &mut staging)?;
-    }
+    let failed = staging.failed();
+    staging.extend_sheets(|sheet, out| merge_sheet(&shards, sheet, out, &failed))?;
     let (mut summary, mut timings) = (Summary { shard: None, ..shards[0].summary.clone() }, TimingRecord::default());
     for (index, shard) in shards.into_iter().enumerate() {
         timings += shard.timings()?;
@@ -75,23 +75,28 @@ fn package_of(row: &csv::ByteRecord) -> &[u8] {
 }
 
 /// Each shard's rows are sorted by package, and no package is in two shards.
-fn merge_sheet(shards: &[Results], sheet: Sheet, staging: &mut Staging) -> Result<(), ResultsError> {
+fn merge_sheet(
+    shards: &[Results],
+    sheet: Sheet,
+    out: impl Write,
+    failed: impl Fn(io::Error) -> ResultsError,
+) -> Result<(), ResultsError> {
     let mut sources = Vec::new();
     for shard in shards {
         let malformed = ResultsError::malformed(&shard.path.join(sheet.file_name()));
-        sources.push(open_sheet(&shard.path, sheet)?.into_byte_records().map(move |row| row.map_err(&malformed)));
+        let (mut reader, mut head) = (open_sheet(&shard.path, sheet)?, csv::ByteRecord::new());
+        let mut advance = move |row: &mut csv::ByteRecord| reader.read_byte_record(row).map_err(&malformed);
+        if advance(&mut head)? {
+            sources.push((head, advance));
+        }
     }
-    let mut heads = sources.iter_mut().map(|rows| rows.next().transpose()).collect::<Result<Vec<_>, _>>()?;
-    let failed = staging.failed();
-    let mut out = csv::Writer::from_writer(staging.sheet(sheet));
-    while let Some((next, row)) = heads
-        .iter()
-        .enumerate()
-        .filter_map(|(index, head)| Some((index, head.as_ref()?)))
-        .min_by_key(|(_, row)| package_of(row))
-    {
-        out.write_byte_record(row).map_err(|error| failed(error.into()))?;
-        heads[next] = sources[next].next().transpose()?;
+    let mut out = csv::Writer::from_writer(out);
+    while let Some(next) = (0..sources.len()).min_by_key(|&index| package_of(&sources[index].0)) {
+        let (head, advance) = &mut sources[next];
+        out.write_byte_record(head).map_err(|error| failed(error.into()))?;
+        if !advance(head)? {
+            drop(sources.remove(next));
+        }
     }
     out.flush().map_err(failed)
 }

@@ -27,9 +27,9 @@ struct Versioned {
 }
 
 /// The rows of one CSV file.
-pub trait Rows<Own>: Iterator<Item = Result<Row<Own>, ResultsError>> {}
+pub trait Rows<Own>: Iterator<Item = Result<Row<Own>, ResultsError>> + Send {}
 
-impl<Own, I: Iterator<Item = Result<Row<Own>, ResultsError>>> Rows<Own> for I {}
+impl<Own, I: Iterator<Item = Result<Row<Own>, ResultsError>> + Send> Rows<Own> for I {}
 
 impl Results {
     /// Whether `path` looks like a results folder.

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use rayon::prelude::*;
+
 use super::folder::{SIL_TREE, Staging};
 use super::measure::ModuleReport;
-use super::rows::Sheet;
 use super::summary::short_hash;
 use super::{ResultsError, ShardRecord, Summary, TimingRecord};
 use crate::corpus::{Cache, Corpus, Input, Package, Shard, Stored, write_output};
@@ -38,19 +39,24 @@ pub fn run(
     summary.shard = options.shard.map(|shard| take_shard(&mut corpus, shard));
     let sil_tree = options.emits_sil.then(|| staging.path().join(SIL_TREE));
     let job = Job { pipeline, options, config_hash: &summary.config_hash.clone(), sil_tree: sil_tree.as_deref() };
-    corpus.process(
+    corpus.process_waves(
         |input| job.report(input),
-        |input, report| {
-            let report = report?;
-            for (sheet, parts) in Sheet::ALL.into_iter().zip(&report.sheets) {
-                parts.iter().try_for_each(|rows| staging.sheet(sheet).write_all(rows)).map_err(staging.failed())?;
+        |wave, reports| {
+            let mut reports = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
+            let sheets: Vec<_> = reports.iter_mut().map(|report| std::mem::take(&mut report.sheets)).collect();
+            let write = || {
+                staging.extend_sheets(|sheet, out| {
+                    sheets.iter().flat_map(|parts| &parts[sheet as usize]).try_for_each(|rows| out.write_all(rows))
+                })
+            };
+            let (written, total) = rayon::join(write, || reports.into_par_iter().reduce_with(ModuleReport::plus));
+            let total = total.unwrap_or_default();
+            summary.absorb(total.summary);
+            timings += total.timings;
+            for package in wave.chunk_by(|a, b| a.package.name == b.package.name).map(|inputs| &inputs[0].package) {
+                summary.packages.entry(package.name.clone()).or_default().manifest = manifest(package);
             }
-            if !summary.packages.contains_key(&input.package.name) {
-                summary.packages.entry(input.package.name.clone()).or_default().manifest = manifest(&input.package);
-            }
-            summary.absorb(report.summary);
-            timings += report.timings;
-            Ok(())
+            written.map_err(staging.failed())
         },
     )?;
     (timings.wall_seconds, timings.threads) = (started.elapsed().as_secs_f64(), rayon::current_num_threads());
@@ -135,11 +141,16 @@ impl Job<'_> {
     fn compute(&self, input: &Input, module: &Module<'_>, advance: Advance<'_>) -> Result<ModuleReport, ResultsError> {
         let plan = self.pipeline.plan(module.form().stage);
         let progress = |bytes| advance(bytes as u64 * input.stored_bytes / module.text().len() as u64);
-        let outcome = run_module(module, &plan, self.sil_tree.is_some(), &progress);
+        // What takes one thread over the whole text goes beside the passes. After them, the others would wait.
+        let scan = || {
+            module.line_number(0);
+            blake3::hash(module.text().as_bytes())
+        };
+        let (hash, outcome) = rayon::join(scan, || run_module(module, &plan, self.sil_tree.is_some(), &progress));
         if let Some(path) = self.sil_tree.map(|tree| tree.join(&input.plain_file)) {
             fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(ResultsError::io(&path))?;
             write_output(Some(&path), |out| outcome.write_sil(module, out)).map_err(ResultsError::io(&path))?;
         }
-        Ok(ModuleReport::new(input, module, &plan, &outcome))
+        Ok(ModuleReport::new(input, module, hash, &plan, &outcome))
     }
 }

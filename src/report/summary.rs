@@ -1,6 +1,7 @@
 //! `summary.json` and `timings.json`. The summary of a corpus is the sum of those of its files.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -204,9 +205,12 @@ impl AddAssign for TimingRecord {
     }
 }
 
-fn add_all<T: AddAssign + Default>(totals: &mut BTreeMap<String, T>, parts: BTreeMap<String, T>) {
+fn add_all<T: AddAssign>(totals: &mut BTreeMap<String, T>, parts: BTreeMap<String, T>) {
     for (key, part) in parts {
-        *totals.entry(key).or_default() += part;
+        match totals.entry(key) {
+            Entry::Vacant(slot) => drop(slot.insert(part)),
+            Entry::Occupied(mut total) => *total.get_mut() += part,
+        }
     }
 }
 

@@ -104,12 +104,15 @@ impl Declarations {
     }
 
     /// Adds everything that `other` declares.
-    pub fn merge(&mut self, other: &Self) {
-        for (name, decl) in &other.types {
-            self.insert(name.clone(), decl.clone());
+    pub fn merge(&mut self, other: Self) {
+        for (name, decl) in other.types {
+            self.insert(name, decl);
         }
-        for (name, bounds) in &other.associated_types {
-            self.associated_types.entry(name.clone()).or_default().extend_from_slice(bounds);
+        for (name, bounds) in other.associated_types {
+            let known = self.associated_types.entry(name).or_default();
+            known.extend(bounds);
+            known.sort_unstable();
+            known.dedup();
         }
     }
 }

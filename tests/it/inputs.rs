@@ -203,6 +203,27 @@ fn a_raw_coroutine_need_not_yield_after_a_call_that_never_returns() {
 }
 
 #[test]
+fn files_of_a_package_lend_their_types_unless_they_disagree() {
+    let sandbox = Sandbox::new();
+    let declare = |file: &str, field: &str| {
+        let padding = "// comment\n".repeat(3000);
+        let text = format!("sil_stage canonical\n{padding}struct Helper {{\n  @_hasStorage var a: {field}\n}}\n");
+        sandbox.write(&format!("dumps/p/{file}.sil.zst"), zstd::encode_all(text.as_bytes(), 1).unwrap());
+    };
+    // The value is never destroyed, which is right only if it is trivial.
+    sandbox.write(
+        "dumps/p/User.sil",
+        "sil_stage canonical\nsil [ossa] @f : $@convention(thin) (@in Helper) -> () {\nbb0(%0 : $*Helper):\n  \
+         %1 = tuple ()\n  return %1\n}\n",
+    );
+    (0..20).for_each(|number| declare(&format!("Agrees{number}"), "String"));
+    sandbox.silmill("run dumps -o out -j 4").code(3);
+    assert_eq!(sandbox.json("out/summary.json")["statuses"]["invalid_input"], 1);
+    declare("Differs", "Int");
+    sandbox.silmill("run dumps -o out -j 4").success();
+}
+
+#[test]
 fn only_a_trivial_load_proves_an_undeclared_type_trivial() {
     let is_trivial = |access: &str| {
         let text = format!(

@@ -82,6 +82,21 @@ fn results_do_not_depend_on_threads_cache_or_shards() {
 }
 
 #[test]
+fn runs_that_share_a_cache_at_once_give_the_plain_results() {
+    let sandbox = with_sample();
+    sandbox.silmill("run dumps -o plain").success();
+    std::thread::scope(|scope| {
+        for folder in ["a", "b", "c", "d"] {
+            let sandbox = &sandbox;
+            scope.spawn(move || {
+                sandbox.silmill(&format!("run dumps -o {folder} --cache cache")).success();
+                assert_eq!(contents(sandbox, folder), contents(sandbox, "plain"));
+            });
+        }
+    });
+}
+
+#[test]
 fn a_new_declaration_beside_a_module_misses_the_cache() {
     let sandbox = Sandbox::new();
     sandbox.write_boxes("dumps/p/A.sil", &[false]);

@@ -105,14 +105,19 @@ UPSTREAM_INTRODUCTION = """
 ## Swift's test files
 
 Of the functions whose instruction counts Swift changes, those for which we give the same counts. A file counts
-under the first of our passes that its flags name. Some also run passes that we lack: the inliner, dead object
-elimination and retain sinking.
-
-What the passes on lowered SIL leave out is on their pages: [combine](passes/combine.md),
-[early-code-motion](passes/early-code-motion.md), [release-hoisting](passes/release-hoisting.md),
-[lower-aggregates](passes/lower-aggregates.md) and [function-signature-opts](passes/function-signature-opts.md). Most
-misses of the two code motion passes need retain sinking, edge splitting or the sinking of other instructions.
+under the first of our passes that its flags name. Some also run passes that we lack: the inliner and dead object
+elimination. The last row sums the passes of the next section.
 """
+# What each pass that lowers SIL, or works on lowered SIL, leaves out.
+LEFT_OUT = {
+    "ownership-elimination": "Poisoned debug values, and most of Swift's instruction simplifier",
+    "lower-aggregates": "The fields of a struct that stores a value with a deinit",
+    "combine": "All but the rules on retains, releases and projections. Its one file checks that nothing changes",
+    "early-code-motion": "Escape analysis, functions with ownership, and the unused projections that Swift leaves",
+    "release-hoisting": "Escape analysis, and moving the release of an enum back into the cases of a switch",
+    "function-signature-opts": "Inlining, opaque values, unused generic parameters, changes that follow from those "
+    "of a callee, and fields declared without a type",
+}
 
 Functions = dict[str, list[str]]
 
@@ -203,8 +208,14 @@ def main() -> None:
         print(f"| {' | '.join(cells)} |")
     print(UPSTREAM_INTRODUCTION)
     print("| Pass | Swift changes | We match | Share | Changed only by us |\n|---|--:|--:|--:|--:|")
-    for name, t in upstream.result().items():
+    rows = upstream.result()
+    rows["**Lowering and lowered SIL**"] = sum((rows[name] for name in LEFT_OUT), Counter[str]())
+    for name, t in rows.items():
         print(f"| {name} | {t['changed']} | {t['matched']} | {share(t['matched'], t['changed'])} | {t['only_ours']} |")
+    print("\n## What the passes on lowered SIL leave out\n\nEach pass's page has the whole list.\n")
+    print("| Pass | Left out |\n|---|---|")
+    for name, missing in LEFT_OUT.items():
+        print(f"| [{name}](passes/{name}.md) | {missing} |")
 
 
 if __name__ == "__main__":

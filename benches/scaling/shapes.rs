@@ -1,131 +1,120 @@
 //! Valid modules that grow in one direction each.
 
-use std::fmt::Write;
+use crate::work::{CALLEES, DECLARATIONS, Subject, Work};
 
-/// A direction's name, and its module at a size.
-pub type Shape = (&'static str, fn(usize) -> String);
+pub struct Shape {
+    pub name: &'static str,
+    /// The only kind of work that it is for, if it is not for all.
+    pub subject: Option<Subject>,
+    /// The functions for some work at a size. Their names start with the given one.
+    functions: fn(&str, Work, usize) -> String,
+}
 
-pub const SHAPES: [Shape; 8] = [
-    ("blocks", blocks),
-    ("instructions", instructions),
-    ("stack slots", stack_slots),
-    ("boxes", boxes),
-    ("copies", copies),
-    ("phi width", phi_width),
-    ("loop depth", loop_depth),
-    ("call depth", call_depth),
+const fn shape(name: &'static str, subject: Option<Subject>, functions: fn(&str, Work, usize) -> String) -> Shape {
+    Shape { name, subject, functions }
+}
+
+pub const SHAPES: [Shape; 9] = [
+    shape("blocks", None, blocks),
+    shape("instructions", None, instructions),
+    shape("stack slots", Some(Subject::Slot), all_live),
+    shape("boxes", Some(Subject::Box), all_live),
+    shape("copies", Some(Subject::Copy), all_live),
+    shape("uses", None, uses),
+    shape("phi width", None, phi_width),
+    shape("loop depth", None, loop_depth),
+    shape("call depth", None, call_depth),
 ];
 
-const USE: &str = "$@convention(thin) (@guaranteed C) -> ()";
-const READ: &str = "$@convention(thin) (@in_guaranteed C) -> ()";
-const PASS_BOX: &str = "$@convention(thin) (@guaranteed { var C }) -> ()";
+const TYPE: &str = "$@convention(thin) (@inout C, Builtin.Int1, @guaranteed { var C }) -> ()";
 
-fn repeated(count: usize, part: impl Fn(usize) -> String) -> String {
-    (0..count).map(part).collect()
-}
-
-/// A module whose one function runs `body`, with an owned `%c`, an `@in` `%in` and a `%flag`.
-fn module(other_functions: &str, body: &str) -> String {
-    format!(
-        "sil_stage canonical\nimport Builtin\nclass C {{}}\nstruct Pair {{\n  var a: C\n  var b: C\n}}\n\
-         sil @use : {USE}\nsil @read : {READ}\n{other_functions}\
-         sil [ossa] @main : $@convention(thin) (@owned C, @in C, Builtin.Int1) -> () {{\n\
-         bb0(%c : @owned $C, %in : $*C, %flag : $Builtin.Int1):\n\
-         %use = function_ref @use : {USE}\n%read = function_ref @read : {READ}\n{body}\
-         destroy_value %c\ndestroy_addr %in\n%done = tuple ()\n  return %done\n}}\n"
-    )
-}
-
-/// A copy, a load and a temporary, each of which some pass removes.
-fn work(i: usize) -> String {
-    format!(
-        "%v{i} = copy_value %c\napply %use(%v{i}) : {USE}\ndestroy_value %v{i}\n\
-         %l{i} = load [copy] %in\napply %use(%l{i}) : {USE}\ndestroy_value %l{i}\n\
-         %t{i} = alloc_stack $C\ncopy_addr %in to [init] %t{i}\napply %read(%t{i}) : {READ}\n\
-         destroy_addr %t{i}\ndealloc_stack %t{i}\n"
-    )
-}
-
-fn blocks(size: usize) -> String {
-    module(
-        "",
-        &repeated(size, |i| {
-            format!("cond_br %flag, yes{i}, no{i}\nyes{i}:\n{}br next{i}\nno{i}:\nbr next{i}\nnext{i}:\n", work(i))
-        }),
-    )
-}
-
-fn instructions(size: usize) -> String {
-    module("", &repeated(size, work))
-}
-
-/// Slots that are all live at once.
-fn stack_slots(size: usize) -> String {
-    let fill = |i| {
-        format!(
-            "%s{i} = alloc_stack $Pair\n%a{i} = struct_element_addr %s{i}, #Pair.a\n%b{i} = struct_element_addr %s{i}, #Pair.b\n\
-             copy_addr %in to [init] %a{i}\n%v{i} = copy_value %c\nstore %v{i} to [init] %b{i}\n"
-        )
-    };
-    let read = |i| format!("%l{i} = load [copy] %b{i}\napply %use(%l{i}) : {USE}\ndestroy_value %l{i}\n");
-    let free = |i| format!("destroy_addr %s{0}\ndealloc_stack %s{0}\n", size - 1 - i);
-    module("", &[repeated(size, fill), repeated(size, read), repeated(size, free)].concat())
-}
-
-fn make_box(i: usize) -> String {
-    format!(
-        "%box{i} = alloc_box ${{ var C }}\n%p{i} = project_box %box{i}, 0\n%v{i} = copy_value %c\nstore %v{i} to [init] %p{i}\n"
-    )
-}
-
-/// Boxes that die in the order of their birth, so that their slots must be nested afresh.
-fn boxes(size: usize) -> String {
-    module(
-        "",
-        &(repeated(size, make_box)
-            + &repeated(size, |i| format!("apply %read(%p{i}) : {READ}\ndestroy_value %box{i}\n"))),
-    )
-}
-
-/// Copies of one value that are all live at once.
-fn copies(size: usize) -> String {
-    let uses = repeated(size, |i| format!("apply %use(%v{i}) : {USE}\ndestroy_value %v{i}\n"));
-    module("", &(repeated(size, |i| format!("%v{i} = copy_value %c\n")) + &uses))
-}
-
-fn phi_width(size: usize) -> String {
-    let arm = |i| format!("cond_br %flag, yes{i}, no{i}\nyes{i}:\n%v{i} = copy_value %c\nbr join(%v{i})\nno{i}:\n");
-    let join = format!(
-        "%last = copy_value %c\nbr join(%last)\njoin(%phi : @owned $C):\napply %use(%phi) : {USE}\ndestroy_value %phi\n"
-    );
-    module("", &(repeated(size, arm) + &join))
-}
-
-fn loop_depth(size: usize) -> String {
-    let close = |i| format!("cond_br %flag, again{0}, out{0}\nagain{0}:\nbr head{0}\nout{0}:\n", size - 1 - i);
-    module("", &(repeated(size, |i| format!("br head{i}\nhead{i}:\n{}", work(i))) + &repeated(size, close)))
-}
-
-/// A chain of functions that pass one box along.
-fn call_depth(size: usize) -> String {
-    let mut chain = String::new();
-    for i in 0..=size {
-        let call = if i < size {
-            format!("%f = function_ref @link{} : {PASS_BOX}\napply %f(%b) : {PASS_BOX}\n", i + 1)
-        } else {
-            String::new()
-        };
-        let _ = write!(
-            chain,
-            "sil private [ossa] @link{i} : {PASS_BOX} {{\nbb0(%b : @guaranteed ${{ var C }}):\n{call}%r = tuple ()\n  return %r\n}}\n"
-        );
+impl Shape {
+    /// A module with `count` independent instances of the shape.
+    pub fn module(&self, work: Work, size: usize, count: usize) -> String {
+        let callees = CALLEES.map(|(name, _)| format!("sil @{name} : ${name}\n")).concat();
+        let text = callees + &repeated(0..count, |index| (self.functions)(&format!("f{index}"), work, size));
+        let spell =
+            |text: String, (name, ty)| text.replace(&format!(": ${name}\n"), &format!(": $@convention(thin) {ty}\n"));
+        DECLARATIONS.to_owned() + &CALLEES.into_iter().fold(text, spell)
     }
-    module(
-        &chain,
-        &format!(
-            "{}%f = function_ref @link0 : {PASS_BOX}\napply %f(%box0) : {PASS_BOX}\ndestroy_value %box0\n{}",
-            make_box(0),
-            work(1)
-        ),
+}
+
+fn repeated(numbers: impl Iterator<Item = usize>, part: impl Fn(usize) -> String) -> String {
+    numbers.map(part).collect()
+}
+
+fn fill(piece: &str, subject: usize, nth_use: usize) -> String {
+    piece.replace("{i}", &subject.to_string()).replace("{j}", &nth_use.to_string())
+}
+
+/// Subject number `i`, with one use and then `more`.
+fn whole(work: Work, i: usize, more: &str) -> String {
+    fill(&[work.open, work.uses, more, work.close].concat(), i, i)
+}
+
+/// `body` on one side of a branch.
+fn sometimes(i: usize, body: &str) -> String {
+    format!("cond_br %flag, yes{i}, no{i}\nyes{i}:\n{body}br next{i}\nno{i}:\nbr next{i}\nnext{i}:\n")
+}
+
+fn function(name: &str, body: &str) -> String {
+    let is_called = |(name, _): &(&str, &str)| *name == "make" || body.contains(&format!("%{name}("));
+    let references = CALLEES.into_iter().filter(is_called);
+    let references: String =
+        references.map(|(name, _)| format!("%{name} = function_ref @{name} : ${name}\n")).collect();
+    format!(
+        "sil hidden [ossa] @{name} : {TYPE} {{\n\
+         bb0(%in : $*C, %flag : $Builtin.Int1, %box : @guaranteed ${{ var C }}):\n\
+         {references}%c = apply %make() : $make\n{body}destroy_value %c\n%done = tuple ()\n  return %done\n}}\n"
     )
+}
+
+fn blocks(name: &str, work: Work, size: usize) -> String {
+    function(name, &repeated(0..size, |i| sometimes(i, &whole(work, i, ""))))
+}
+
+fn instructions(name: &str, work: Work, size: usize) -> String {
+    function(name, &repeated(0..size, |i| whole(work, i, "")))
+}
+
+/// Subjects that are all live at once. Boxes die in the order of their birth, so that their slots
+/// must be nested afresh.
+fn all_live(name: &str, work: Work, size: usize) -> String {
+    let each = |piece| repeated(0..size, |i| fill(piece, i, i));
+    let ends = match work.subject {
+        Subject::Box => each(work.close),
+        _ => repeated((0..size).rev(), |i| fill(work.close, i, i)),
+    };
+    function(name, &[each(work.open), each(work.uses), ends].concat())
+}
+
+/// One subject, with each use in a block of its own.
+fn uses(name: &str, work: Work, size: usize) -> String {
+    function(name, &whole(work, 0, &repeated(1..size, |j| sometimes(j, &fill(work.uses, 0, j)))))
+}
+
+/// One subject, used on many paths that meet in one phi.
+fn phi_width(name: &str, work: Work, size: usize) -> String {
+    let (make, ty) = work.phi;
+    let pass = |j| format!("%passed{j} = {make}\nbr join(%passed{j})\n");
+    let arm = |j| format!("cond_br %flag, yes{j}, no{j}\nyes{j}:\n{}{}no{j}:\n", fill(work.uses, 0, j), pass(j));
+    let join = format!("join(%phi : @owned ${ty}):\nfix_lifetime %phi\ndestroy_value %phi\n");
+    function(name, &whole(work, 0, &[repeated(1..size, arm), pass(0), join].concat()))
+}
+
+fn loop_depth(name: &str, work: Work, size: usize) -> String {
+    let head = |i| format!("br head{i}\nhead{i}:\n{}", whole(work, i, ""));
+    let latch = |i| format!("cond_br %flag, again{i}, out{i}\nagain{i}:\nbr head{i}\nout{i}:\n");
+    function(name, &(repeated(0..size, head) + &repeated((0..size).rev(), latch)))
+}
+
+/// A chain of functions, each of which calls the next while its subject is live. They pass one box
+/// along, which is the first one's if it has any.
+fn call_depth(name: &str, work: Work, size: usize) -> String {
+    repeated(0..size, |depth| {
+        let passed = if depth == 0 && work.subject == Subject::Box { "%v0" } else { "%box" };
+        let call =
+            format!("%f = function_ref @{name}_{} : {TYPE}\napply %f(%in, %flag, {passed}) : {TYPE}\n", depth + 1);
+        function(&format!("{name}_{depth}"), &whole(work, 0, if depth + 1 < size { &call } else { "" }))
+    })
 }

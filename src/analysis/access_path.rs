@@ -91,12 +91,22 @@ pub struct AccessPath<'a> {
 
 impl<'a> Function<'a> {
     /// The address that `address` is a projection, cast or marked version of.
+    #[inline]
     pub fn parent_address(&self, address: Value) -> Option<Value> {
         let inst = self.def_inst(address)?;
-        let index = usize::from(matches!(self.opcode(inst), Opcode::StoreBorrow | Opcode::TuplePackElementAddr));
-        let passes_address = self.opcode(inst) == Opcode::StoreBorrow
-            || matches!(self.opcode(inst).info().role(index), Role::Project | Role::Forward | Role::Consume);
-        self.operands(inst).nth(index).filter(|&parent| passes_address && self.is_address(parent))
+        match self.opcode(inst) {
+            Opcode::AllocStack => None,
+            _ => self.forwarded_address(inst),
+        }
+    }
+
+    fn forwarded_address(&self, inst: Inst) -> Option<Value> {
+        let opcode = self.opcode(inst);
+        let index = usize::from(matches!(opcode, Opcode::StoreBorrow | Opcode::TuplePackElementAddr));
+        let parent = self.used_value(self.operand_uses(inst).nth(index)?);
+        let passes_address = opcode == Opcode::StoreBorrow
+            || matches!(opcode.info().role(index), Role::Project | Role::Forward | Role::Consume);
+        (passes_address && self.is_address(parent)).then_some(parent)
     }
 
     /// `address`, then each address that it is derived from, up to its base.
@@ -115,8 +125,18 @@ impl<'a> Function<'a> {
         self.address_chain(address).find(is_unmarked).unwrap_or(address)
     }
 
+    /// The address of all the storage that `address` lies in.
+    #[inline]
+    pub fn base_address(&self, mut address: Value) -> Value {
+        for _ in 1..MAX_CHAIN {
+            let Some(parent) = self.parent_address(address) else { break };
+            address = parent;
+        }
+        address
+    }
+
     pub fn access_base(&self, address: Value) -> Base {
-        let address = self.address_chain(address).last().unwrap_or(address);
+        let address = self.base_address(address);
         let kind = match self.def(address) {
             Def::Result(inst) => match self.opcode(inst) {
                 Opcode::AllocStack | Opcode::AllocPack | Opcode::AllocVector => BaseKind::Stack,
@@ -140,8 +160,12 @@ impl<'a> Function<'a> {
 
     /// The projections from `root` to `address`, which is derived from it. Outermost first.
     pub fn steps_between(&self, root: Value, address: Value) -> SmallVec<[Step<'a>; 4]> {
-        let below_root = self.address_chain(address).take_while(|&address| address != root);
-        let mut steps: SmallVec<_> = below_root.filter_map(|address| self.step(self.def_inst(address)?)).collect();
+        let mut steps = SmallVec::new();
+        for address in self.address_chain(address).take_while(|&address| address != root) {
+            if let Some(step) = self.def_inst(address).and_then(|projection| self.step(projection)) {
+                steps.push(step);
+            }
+        }
         steps.reverse();
         steps
     }

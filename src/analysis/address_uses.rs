@@ -20,43 +20,56 @@ pub struct AddressUses {
 
 impl AddressUses {
     pub fn of(f: &Function<'_>, root: Value) -> Self {
-        let mut uses = Self { root, projections: SmallVec::new(), leaves: SmallVec::new() };
-        uses.add_uses_of(f, root);
-        let mut visited = 0;
-        while let Some(&projection) = uses.projections.get(visited) {
-            visited += 1;
-            // Unreachable code can derive an address from itself.
-            f.results(projection).filter(|&part| part != root).for_each(|part| uses.add_uses_of(f, part));
-        }
-        uses
-    }
-
-    fn add_uses_of(&mut self, f: &Function<'_>, address: Value) {
-        for operand in f.uses(address) {
-            let (user, is_projection) = (f.user(operand), f.memory_use(operand) == MemoryUse::Project);
-            if is_projection || f.opcode(user) == Opcode::StoreBorrow {
-                self.projections.push(user);
-            }
-            if !is_projection {
-                self.leaves.push(operand);
-            }
-        }
+        let mut leaves = SmallVec::new();
+        let projections = walk(f, root, |leaf, _| leaves.push(leaf));
+        Self { root, projections, leaves }
     }
 
     /// The first use by which the address gets out of sight.
     pub fn escape(&self, f: &Function<'_>) -> Option<Use> {
         self.leaves.iter().copied().find(|&leaf| f.memory_use(leaf) == MemoryUse::Escape)
     }
-
-    /// What instructions that are not among these uses may do to the memory, by way of pointers,
-    /// closures and dependent values made from it.
-    pub fn exposure(&self, f: &Function<'_>) -> Effects {
-        self.leaves.iter().fold(Effects::NONE, |exposure, &leaf| exposure | exposure_by(f, leaf))
-    }
 }
 
-fn exposure_by(f: &Function<'_>, leaf: Use) -> Effects {
-    let (user, kind) = (f.user(leaf), f.memory_use(leaf));
+/// Shows `visit` each leaf of `root` with what it does. Returns the projections.
+#[inline]
+fn walk(f: &Function<'_>, root: Value, mut visit: impl FnMut(Use, MemoryUse)) -> SmallVec<[Inst; 4]> {
+    let mut projections = SmallVec::<[Inst; 4]>::new();
+    let mut add_uses_of = |address, projections: &mut SmallVec<[Inst; 4]>| {
+        for operand in f.uses(address) {
+            let (user, kind) = (f.user(operand), f.memory_use(operand));
+            if kind == MemoryUse::Project || f.opcode(user) == Opcode::StoreBorrow {
+                projections.push(user);
+            }
+            if kind != MemoryUse::Project {
+                visit(operand, kind);
+            }
+        }
+    };
+    add_uses_of(root, &mut projections);
+    let mut visited = 0;
+    while let Some(&projection) = projections.get(visited) {
+        visited += 1;
+        // Unreachable code can derive an address from itself.
+        f.results(projection).filter(|&part| part != root).for_each(|part| add_uses_of(part, &mut projections));
+    }
+    projections
+}
+
+/// What instructions that are not among the uses of `root` may do to the memory there, by way of
+/// pointers, closures and dependent values made from it.
+pub fn exposure(f: &Function<'_>, root: Value) -> Effects {
+    let mut exposure = Effects::NONE;
+    walk(f, root, |leaf, kind| match exposure_by(f, leaf, kind) {
+        Effects::NONE => {}
+        more => exposure |= more,
+    });
+    exposure
+}
+
+/// The part of [`exposure`] that is due to `leaf`, a use of this `kind`.
+pub fn exposure_by(f: &Function<'_>, leaf: Use, kind: MemoryUse) -> Effects {
+    let user = f.user(leaf);
     match f.opcode(user) {
         _ if kind == MemoryUse::Escape => Effects::READ_WRITE,
         Opcode::PartialApply if kind != MemoryUse::Take => kind.into(),
@@ -83,6 +96,9 @@ fn returns_address(f: &Function<'_>, apply: Inst) -> bool {
 pub fn dependent_users(f: &Function<'_>, leaf: Use) -> Result<SmallVec<[Inst; 4]>, Inst> {
     let user = f.user(leaf);
     match f.opcode(user) {
+        Opcode::Load | Opcode::Store | Opcode::CopyAddr | Opcode::DestroyAddr | Opcode::EndAccess => {
+            return Ok(SmallVec::new());
+        }
         _ if f.memory_use(leaf) == MemoryUse::Escape => return Err(user),
         Opcode::Apply if returns_address(f, user) => return Err(user),
         Opcode::LoadBorrow | Opcode::BeginApply | Opcode::MarkDependence | Opcode::MarkDependenceAddr => {}

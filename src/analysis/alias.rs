@@ -10,10 +10,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::access_path::{AccessPath, Base, BaseKind, Overlap, overlap};
-use super::address_uses::AddressUses;
+use super::address_uses;
 use super::borrows;
 use super::effects::{Callees, Effects};
 use super::liveness::{Interest, Liveness};
+use super::places::Place;
 use crate::ir::{Attrs, EntityMap, EntitySet, Function, Inst, MemoryUse, Opcode, Ownership, Use, Value};
 use crate::syntax::Reader;
 use crate::types::{Convention, Truth};
@@ -40,8 +41,11 @@ enum Keeper {
 
 impl<'a> Location<'a> {
     pub fn new(f: &Function<'a>, address: Value) -> Self {
+        Self::of_place(f, Place::new(f, address))
+    }
+
+    pub fn of_place(f: &Function<'a>, Place { address, path }: Place<'a>) -> Self {
         let access = f.enclosing_accesses(address).next().filter(|&access| !f.has_attr(access, Attrs::UNSAFE));
-        let path = f.access_path(address);
         Self { address, path, access, access_range: OnceCell::new(), keeper: OnceCell::new(), exposure: None }
     }
 
@@ -97,8 +101,8 @@ struct ConstantGlobals(FxHashSet<Box<str>>);
 
 /// Answers alias queries on one function. Making one costs nothing.
 ///
-/// It remembers which addresses escape. After making a pointer, closure or dependence from an
-/// address, or redirecting such a use to it, call [`Self::forget`].
+/// It remembers which addresses escape. So a pass must not make a pointer, closure or dependence
+/// from an address, and must announce redirecting such a use with [`Self::pass_on_uses`].
 pub struct Aliases<'c, 'a> {
     callees: Callees<'c, 'a>,
     exposures: RefCell<EntityMap<Value, Effects>>,
@@ -125,16 +129,17 @@ impl<'c, 'a> Aliases<'c, 'a> {
         &self.callees
     }
 
-    pub fn forget(&self, f: &Function<'a>, address: Value) {
-        let mut exposures = self.exposures.borrow_mut();
-        for address in f.address_chain(address) {
-            exposures.remove(address);
+    /// To be called before the uses of the root `old` go to `new`.
+    pub fn pass_on_uses(&self, f: &Function<'a>, old: Value, new: Value) {
+        let is_remembered = f.address_chain(new).any(|address| self.exposures.borrow().contains_key(address));
+        if is_remembered && self.exposure(f, old) != Effects::NONE {
+            f.address_chain(new).for_each(|address| _ = self.exposures.borrow_mut().remove(address));
         }
     }
 
-    /// See [`AddressUses::exposure`].
+    /// See [`address_uses::exposure`].
     pub fn exposure(&self, f: &Function<'a>, root: Value) -> Effects {
-        *self.exposures.borrow_mut().get_or_insert_with(root, || AddressUses::of(f, root).exposure(f))
+        *self.exposures.borrow_mut().get_or_insert_with(root, || address_uses::exposure(f, root))
     }
 
     /// Whether a write to either address may change what is at the other.
@@ -145,6 +150,9 @@ impl<'c, 'a> Aliases<'c, 'a> {
     /// How the memory at `path` lies to that at `address`.
     pub fn overlap(&self, f: &Function<'a>, path: &AccessPath<'a>, address: Value) -> Overlap {
         let (own, other) = (path.base, f.access_base(address));
+        if own != other && own.is_unique() && other.is_unique() {
+            return Overlap::Disjoint;
+        }
         let by_steps = || overlap(&path.steps, &f.steps_between(other.address, address));
         if f.is_same_base(own, other) {
             by_steps()
@@ -183,32 +191,40 @@ impl<'c, 'a> Aliases<'c, 'a> {
     }
 
     pub fn may_read(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Truth {
-        self.effects(f, inst, location).reads
+        self.effects_among(f, inst, location, Effects::READ).reads
     }
 
     /// Whether `inst` may change, take, destroy or free what is at `location`.
     pub fn may_write(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Truth {
-        if location.is_constant() { Truth::No } else { self.effects(f, inst, location).writes }
+        if location.is_constant() { Truth::No } else { self.effects_among(f, inst, location, Effects::WRITE).writes }
     }
 
     /// Whether `inst` may read and write `location`. The markers of an access count as what it is
     /// for, and the end of a `load_borrow` or coroutine as what its beginning did.
     pub fn effects(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> Effects {
+        self.effects_among(f, inst, location, Effects::WORST)
+    }
+
+    /// Only the `wanted` ones of the effects are sure to be complete.
+    #[inline]
+    fn effects_among(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>, wanted: Effects) -> Effects {
         let mut effects = if location.expires_at(f, inst) { Effects::READ_WRITE } else { Effects::NONE };
         let opener = scope_opener(f, inst).unwrap_or(inst);
         // An access that may modify some address cannot be of one that is immutable.
         let is_harmless = f.opcode(opener) == Opcode::BeginAccess && self.is_immutable(f, location.path.base);
         for operand in f.address_operands(opener) {
-            let named = if is_harmless { Effects::READ } else { self.named_effects(f, operand) };
-            if named != Effects::NONE && self.may_alias(f, location, f.used_value(operand)) {
-                effects |= named;
+            let named = || if is_harmless { Effects::READ } else { self.named_effects(f, operand) };
+            // What a call does to an argument takes its type to tell, and perhaps its callee's body.
+            let may_touch = f.opcode(opener).is_full_apply() || named().within(wanted) != Effects::NONE;
+            if may_touch && self.may_alias(f, location, f.used_value(operand)) {
+                effects |= named();
             }
         }
         if !f.may_have_hidden_effects(inst) {
             return effects;
         }
         // Asking about a callee may mean parsing it, so that comes last.
-        match self.reach(f, inst, location) {
+        match self.reach(f, inst, location).within(wanted) {
             Effects::NONE => effects,
             reach => effects | self.callees.hidden_effects(f, inst).within(reach),
         }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::liveness::{Interest, Liveness};
-use crate::ir::{Block, Def, EntitySet, Function, Inst, Value, Worklist};
+use crate::ir::{Block, EntitySet, Function, Inst, Value, Worklist};
 
 /// The paths on which a lifetime is never ended.
 #[derive(Debug, Default)]
@@ -35,8 +35,11 @@ pub fn open_paths(f: &Function<'_>, value: Value, liveness: &Liveness) -> OpenPa
     let open_users = boundary.last_users.iter().filter(|&&user| liveness.interest(user) != Some(Interest::Ending));
     let starts: EntitySet<Block> = (open_users.map(|&user| f.block_of(user)))
         .chain(boundary.edges.iter().map(|edge| edge.to))
-        .chain(boundary.dead_defs.iter().map(|_: &Def| def_block))
+        .chain(boundary.dead_def.map(|_| def_block))
         .collect();
+    if starts.is_empty() {
+        return OpenPaths::default();
+    }
 
     let mut region: Worklist<Block> = starts.iter().collect();
     while let Some(block) = region.pop() {

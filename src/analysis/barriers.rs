@@ -32,6 +32,9 @@ impl<'c, 'a> Barriers<'c, 'a> {
 
     /// `Unknown` for a call whose callee the dump does not reveal. Only `No` may be crossed.
     pub fn is_barrier(&self, f: &Function<'a>, inst: Inst) -> Truth {
+        if f.opcode(inst).has(Flags::PURE) {
+            return Truth::No;
+        }
         if f.opcode(inst) == Opcode::EndAccess {
             let begin = f.defined_by(f.operand(inst, 0), Opcode::BeginAccess);
             let is_dynamic = begin.is_none_or(|begin| f.has_attr(begin, Attrs::DYNAMIC));

@@ -26,6 +26,17 @@ pub enum Indivisible {
     UnknownLayout,
 }
 
+impl Indivisible {
+    /// The one of a pass's three reasons that stands for this. All but the deinit rule count as layout.
+    pub fn as_reason<B>(self, value_deinit: B, unknown_deinit: B, unknown_layout: B) -> B {
+        match self {
+            Self::ValueDeinit => value_deinit,
+            Self::UnknownDeinit => unknown_deinit,
+            Self::NotAggregate | Self::UnreferenceableStorage | Self::UnknownLayout => unknown_layout,
+        }
+    }
+}
+
 /// The deinit rule: whether a value of type `ty` may be treated as its fields or payload. It holds
 /// at every level below `ty` if it holds here. Fails with `ValueDeinit` or `UnknownDeinit` only.
 pub fn may_decompose(f: &Function<'_>, ty: Ty) -> Result<(), Indivisible> {

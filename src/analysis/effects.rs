@@ -102,17 +102,15 @@ impl Summary {
 
     fn add(&mut self, target: Target, effects: Effects) {
         match target {
-            Target::Local => {}
             Target::Argument(index) => self.arguments[index] |= effects,
             Target::Global => self.global |= effects,
         }
     }
 }
 
-/// Whose memory an address is, as a caller sees it.
+/// Whose memory an address is, if a caller can see it.
 #[derive(Clone, Copy, Debug)]
 enum Target {
-    Local,
     Argument(usize),
     Global,
 }
@@ -120,7 +118,7 @@ enum Target {
 /// A call of a function of the module.
 struct Edge {
     callee: FunctionId,
-    /// For each address that it passes: its position, its memory, and what its convention allows.
+    /// For each address that it passes, but for stack slots: its position, its memory, and what its convention allows.
     addresses: SmallVec<[(usize, Target, Effects); 2]>,
 }
 
@@ -240,16 +238,26 @@ impl<'c, 'a> Callees<'c, 'a> {
         let arguments = f.arguments(f.entry()).iter().map(|_| Effects::NONE).collect();
         let (mut own, mut edges) = (Summary { global: Effects::NONE, arguments, is_recursive: false }, Vec::new());
         let target = |address: Value| match f.access_base(address) {
-            base if base.kind == BaseKind::Stack => Target::Local,
-            base if f.is_function_argument(base.address) => Target::Argument(f.def_index(base.address)),
-            _ => Target::Global,
+            base if base.kind == BaseKind::Stack => None,
+            base if f.is_function_argument(base.address) => Some(Target::Argument(f.def_index(base.address))),
+            _ => Some(Target::Global),
         };
+        let has_address_arguments = f.arguments(f.entry()).iter().any(|&argument| f.is_address(argument));
         for inst in f.insts_unordered() {
-            let addresses = f.address_operands(inst).map(|operand| {
-                let index = f.operand_index(operand).saturating_sub(1);
-                (index, target(f.used_value(operand)), f.address_effects(operand))
+            let addresses = f.address_operands(inst).filter_map(|operand| {
+                let (index, target) = (f.operand_index(operand).saturating_sub(1), target(f.used_value(operand))?);
+                Some((index, target, f.address_effects(operand)))
             });
-            own.global.barrier = own.global.barrier.or(f.accesses_pointer_or_global(inst).into());
+            if own.global == Effects::WORST {
+                if !has_address_arguments {
+                    break;
+                }
+                addresses.for_each(|(_, target, effects)| own.add(target, effects));
+                continue;
+            }
+            if !own.global.barrier.is_yes() && f.accesses_pointer_or_global(inst) {
+                own.global.barrier = Yes;
+            }
             match f.opcode(inst).is_full_apply().then(|| self.callee(f, inst)) {
                 Some(Ok(callee)) => {
                     edges.push(Edge { callee, addresses: addresses.collect() });

@@ -33,8 +33,9 @@ impl<'a> Function<'a> {
 
     /// The instructions that may run directly after `inst`.
     pub fn following(&self, inst: Inst) -> impl Iterator<Item = Inst> {
-        let successors = self.successors(self.block_of(inst)).iter().filter(move |_| self.next(inst).is_none());
-        successors.map(|&block| self.first_inst(block)).chain(self.next(inst))
+        let next = self.next(inst);
+        let successors = if next.is_none() { self.successors(self.block_of(inst)) } else { &[] };
+        successors.iter().map(|&block| self.first_inst(block)).chain(next)
     }
 
     /// The `end_access` instructions of a `begin_access`.
@@ -67,11 +68,9 @@ impl<'a> Function<'a> {
         !self.opcode(inst).has(Flags::PURE)
             && self.opcode(inst) != Opcode::DebugValue
             && self.address_operands(inst).any(|operand| {
-                self.address_effects(operand) != Effects::NONE
-                    && matches!(
-                        self.access_base(self.used_value(operand)).kind,
-                        BaseKind::Global | BaseKind::Pointer | BaseKind::Unidentified
-                    )
+                let base = self.access_base(self.used_value(operand));
+                matches!(base.kind, BaseKind::Global | BaseKind::Pointer | BaseKind::Unidentified)
+                    && self.address_effects(operand) != Effects::NONE
             })
     }
 

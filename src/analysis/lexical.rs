@@ -1,6 +1,6 @@
 //! Which lifetimes are lexical: tied to a variable's scope, and so not to end above a deinit barrier.
 
-use crate::ir::{Attrs, Def, Function, Opcode, Ownership, Value, Worklist};
+use crate::ir::{Attrs, Def, Function, Inst, Opcode, Ownership, Value, Worklist};
 use crate::types::Truth;
 
 /// Whether a function argument's lifetime may end at its last use, by its attributes or its type.
@@ -21,13 +21,22 @@ const MAX_PHIS: usize = 32;
 /// Whether `value` itself carries a lexical lifetime: a function argument that is not eager-move,
 /// a `[lexical]` borrow, move or stack slot, or a phi of any such. A copy never does.
 pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
+    match f.def_inst(value) {
+        Some(inst) if !passes_on_lifetime(f, inst) => f.has_attr(inst, Attrs::LEXICAL).into(),
+        _ => is_any_source_lexical(f, value),
+    }
+}
+
+fn passes_on_lifetime(f: &Function<'_>, inst: Inst) -> bool {
+    matches!(f.opcode(inst), Opcode::Borrowed | Opcode::EndInitLetRef)
+}
+
+fn is_any_source_lexical(f: &Function<'_>, value: Value) -> Truth {
     let (mut found, mut phis) = (Truth::No, 0);
     let mut pending = Worklist::from_iter([value]);
     while let Some(value) = pending.pop().filter(|_| !found.is_yes()) {
         match f.def(value) {
-            Def::Result(inst) if matches!(f.opcode(inst), Opcode::Borrowed | Opcode::EndInitLetRef) => {
-                pending.extend([f.operand(inst, 0)])
-            }
+            Def::Result(inst) if passes_on_lifetime(f, inst) => pending.extend([f.operand(inst, 0)]),
             Def::Result(inst) => found = found.or(f.has_attr(inst, Attrs::LEXICAL).into()),
             _ if f.is_function_argument(value) => found = found.or(!is_eager_move_argument(f, value)),
             _ if f.is_phi(value) && phis == MAX_PHIS => return Truth::Unknown,

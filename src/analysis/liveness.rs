@@ -3,6 +3,7 @@
 //! Its cost depends on the live blocks and the users, not on the size of the function or of a block.
 //! It stays valid while instructions are added, but not once one of its users is erased or moved.
 
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 
 use crate::ir::{Block, Def, EntityMap, EntitySet, Function, Inst, Point, Use, Value};
@@ -30,7 +31,8 @@ pub struct Edge {
 pub struct Boundary {
     pub last_users: SmallVec<[Inst; 4]>,
     pub edges: SmallVec<[Edge; 4]>,
-    pub dead_defs: SmallVec<[Def; 1]>,
+    /// The definition, if nothing uses it.
+    pub dead_def: Option<Def>,
 }
 
 impl Boundary {
@@ -38,8 +40,7 @@ impl Boundary {
     /// edges, as any with ownership is.
     pub fn points(&self, f: &Function<'_>) -> SmallVec<[Point; 4]> {
         let (mut points, mut starts) = (SmallVec::new(), EntitySet::new());
-        let dead_defs = self.dead_defs.iter().copied();
-        for place in self.last_users.iter().copied().map(Def::Result).chain(dead_defs) {
+        for place in self.last_users.iter().copied().map(Def::Result).chain(self.dead_def) {
             match place {
                 Def::Result(inst) if f.is_terminator(inst) => {
                     starts.extend(f.successors(f.block_of(inst)).iter().copied())
@@ -55,31 +56,27 @@ impl Boundary {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct BlockState {
     is_live_in: bool,
     is_live_out: bool,
-    last_user: Option<Inst>,
-    /// In order.
-    defs: SmallVec<[Def; 1]>,
-    /// For each of `defs`, the last user before it and after the definition before that.
-    last_users_before: SmallVec<[Option<Inst>; 1]>,
+    last_user: PackedOption<Inst>,
 }
 
-/// The liveness of one value, or of something with several definitions.
-#[derive(Debug, Default)]
+/// The liveness of one value.
+#[derive(Debug)]
 pub struct Liveness {
+    def: Def,
+    def_block: Block,
     blocks: EntityMap<Block, BlockState>,
     users: EntityMap<Inst, Interest>,
-    /// With one SSA definition, nothing in its block counts as being before it.
-    is_ssa: bool,
 }
 
 impl Clone for Liveness {
     fn clone(&self) -> Self {
-        let mut copy = Self { is_ssa: self.is_ssa, ..Self::default() };
-        for (block, state) in self.blocks.iter() {
-            copy.blocks.insert(block, state.clone());
+        let mut copy = Self::after(self.def, self.def_block);
+        for (block, &state) in self.blocks.iter() {
+            copy.blocks.insert(block, state);
         }
         for (user, &interest) in self.users.iter() {
             copy.users.insert(user, interest);
@@ -88,18 +85,22 @@ impl Clone for Liveness {
     }
 }
 
-/// A key that sorts a definition among the instructions of its block.
-fn position(f: &Function<'_>, def: Def) -> Option<u64> {
-    match def {
-        Def::Result(inst) => Some(f.order(inst)),
-        _ => None,
-    }
-}
-
 impl Liveness {
     /// Liveness from the definition of `value`, with no users yet.
     pub fn of(f: &Function<'_>, value: Value) -> Self {
-        Self { is_ssa: true, ..Self::of_defs(f, [f.def(value)]) }
+        Self::after(f.def(value), f.def_block(value))
+    }
+
+    /// Liveness of something that `inst` defines, as a store does, with no users yet.
+    pub fn from_inst(f: &Function<'_>, inst: Inst) -> Self {
+        Self::after(Def::Result(inst), f.block_of(inst))
+    }
+
+    #[inline]
+    fn after(def: Def, def_block: Block) -> Self {
+        let mut liveness = Self { def, def_block, blocks: EntityMap::new(), users: EntityMap::new() };
+        liveness.blocks.insert(def_block, BlockState::default());
+        liveness
     }
 
     /// Liveness of `value` with all of its direct uses.
@@ -109,45 +110,22 @@ impl Liveness {
         liveness
     }
 
-    /// Liveness from several definitions. `Def::Result` may name any instruction, such as a store.
-    /// One that is also a user uses the definition before it.
-    pub fn of_defs(f: &Function<'_>, defs: impl IntoIterator<Item = Def>) -> Self {
-        let mut defs: SmallVec<[Def; 4]> = defs.into_iter().collect();
-        defs.sort_by_key(|&def| position(f, def));
-        let mut liveness = Self::default();
-        for def in defs {
-            let block = match def {
-                Def::Result(inst) => f.block_of(inst),
-                Def::Argument(block) => block,
-                Def::Undef => f.entry(),
-            };
-            let state = liveness.blocks.get_or_insert_with(block, BlockState::default);
-            if state.defs.last() != Some(&def) {
-                state.defs.push(def);
-                state.last_users_before.push(None);
-            }
-        }
-        liveness
-    }
-
     /// Adds the user of `operand`, as ending the lifetime if the operand does.
     pub fn add_use(&mut self, f: &Function<'_>, operand: Use) {
         let ends = f.operand_ownership(operand).ends_lifetime();
         self.add(f, f.user(operand), if ends { Interest::Ending } else { Interest::NonEnding });
     }
 
-    /// Makes it live up to `user`, which a definition must reach on every path.
+    /// Makes it live up to `user`, which the definition must dominate.
     pub fn add(&mut self, f: &Function<'_>, user: Inst, interest: Interest) {
         let known = self.users.get_or_insert_with(user, || interest);
         *known = interest.max(*known);
         let block = f.block_of(user);
         let state = self.blocks.get_or_insert_with(block, BlockState::default);
-        let defs_before = if self.is_ssa { state.defs.len() } else { state.defs_before(f, user) };
-        let last = state.last_users_before.get_mut(defs_before).unwrap_or(&mut state.last_user);
-        if last.is_none_or(|last| f.precedes(last, user)) {
-            *last = Some(user);
+        if state.last_user.expand().is_none_or(|last| f.precedes(last, user)) {
+            state.last_user = user.into();
         }
-        if defs_before == 0 {
+        if !state.is_live_in && block != self.def_block {
             self.make_live_in(f, block);
         }
     }
@@ -162,7 +140,7 @@ impl Liveness {
 
     /// Makes it live through the terminators that lead to `block`, unless it is an argument of `block`.
     pub fn extend_to_start(&mut self, f: &Function<'_>, block: Block) {
-        if self.blocks.get(block).is_none_or(|state| state.defs.first() != Some(&Def::Argument(block))) {
+        if self.def != Def::Argument(block) {
             f.predecessors(block).iter().for_each(|&from| self.add(f, f.terminator(from), Interest::NonUse));
         }
     }
@@ -176,7 +154,7 @@ impl Liveness {
             for &from in f.predecessors(block) {
                 let state = self.blocks.get_or_insert_with(from, BlockState::default);
                 state.is_live_out = true;
-                pending.extend((state.defs.is_empty() && !state.is_live_in).then_some(from));
+                pending.extend((from != self.def_block && !state.is_live_in).then_some(from));
             }
         }
     }
@@ -199,13 +177,22 @@ impl Liveness {
     }
 
     /// Whether it is live just before `inst`. So a last user is within, and a definition is not.
+    #[inline]
     pub fn is_within(&self, f: &Function<'_>, inst: Inst) -> bool {
-        let Some(state) = self.blocks.get(f.block_of(inst)) else { return false };
-        let reaches = |last: Option<Inst>| last.is_some_and(|last| !f.precedes(last, inst));
-        match state.last_users_before.get(state.defs_before(f, inst)) {
-            Some(&last) => reaches(last),
-            None => state.is_live_out || reaches(state.last_user),
-        }
+        let block = f.block_of(inst);
+        let is_early = matches!(self.def, Def::Result(def) if block == self.def_block && !f.precedes(def, inst));
+        !is_early && self.blocks.get(block).is_some_and(|state| state.reaches(f, inst))
+    }
+
+    /// The instructions that it is live just before, block by block.
+    pub fn insts<'s>(&'s self, f: &'s Function<'_>) -> impl Iterator<Item = Inst> + 's {
+        self.blocks.iter().flat_map(move |(block, state)| {
+            let first = match self.def {
+                Def::Result(def) if block == self.def_block => f.next(def),
+                _ => Some(f.first_inst(block)),
+            };
+            std::iter::successors(first, |&inst| f.next(inst)).take_while(|&inst| state.reaches(f, inst))
+        })
     }
 
     /// Whether it is live just after `inst`; for a terminator, in any successor.
@@ -219,18 +206,13 @@ impl Liveness {
     pub fn boundary(&self, f: &Function<'_>) -> Boundary {
         let mut boundary = Boundary::default();
         for (block, state) in self.blocks.iter() {
-            boundary.last_users.extend(state.last_users_before.first().copied().flatten());
-            let ends = state.last_users_before.iter().skip(1).copied();
-            let last_end = (!state.is_live_out).then_some(state.last_user);
-            for (index, end) in ends.chain(last_end).enumerate() {
-                match end {
-                    Some(user) => boundary.last_users.push(user),
-                    None => boundary.dead_defs.extend(state.defs.get(index).copied()),
-                }
-            }
             if state.is_live_out {
                 let dead = f.successors(block).iter().filter(|&&to| !self.is_live_in(to));
                 boundary.edges.extend(dead.map(|&to| Edge { from: block, to }));
+            } else if let Some(user) = state.last_user.expand() {
+                boundary.last_users.push(user);
+            } else if block == self.def_block {
+                boundary.dead_def = Some(self.def);
             }
         }
         boundary
@@ -238,8 +220,9 @@ impl Liveness {
 }
 
 impl BlockState {
-    /// How many of the block's definitions come strictly before `inst`.
-    fn defs_before(&self, f: &Function<'_>, inst: Inst) -> usize {
-        self.defs.partition_point(|&def| position(f, def) < Some(f.order(inst)))
+    /// Whether liveness in the block lasts until `inst`.
+    #[inline]
+    fn reaches(&self, f: &Function<'_>, inst: Inst) -> bool {
+        self.is_live_out || self.last_user.expand().is_some_and(|last| !f.precedes(last, inst))
     }
 }

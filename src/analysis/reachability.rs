@@ -114,7 +114,9 @@ impl<'f, 'a> Search<'f, 'a> {
                     stretch.barrier = Some(inst);
                     break;
                 }
-                search.access_ends.extend((f.opcode(inst) == Opcode::EndAccess).then_some(inst));
+                if f.opcode(inst) == Opcode::EndAccess {
+                    search.access_ends.push(inst);
+                }
             }
             match origin {
                 Some(_) => search.from_origins.push(stretch),
@@ -130,6 +132,9 @@ impl<'f, 'a> Search<'f, 'a> {
 
     /// Gives up the end of each block that is not reached from all its successors, until none is left.
     fn retreat(&mut self) {
+        if self.from_ends.is_empty() {
+            return;
+        }
         let f = self.f;
         let is_left = |block: &Block| *block != self.top && self.reached_starts.contains(*block);
         let is_lost = |&(block, &barrier): &(Block, &Option<Inst>)| {
@@ -187,12 +192,16 @@ impl<'f, 'a> Search<'f, 'a> {
     }
 
     fn finish(self) -> Reachability {
+        let mut reach = Reachability::default();
         let from_ends = self.from_ends.iter().map(|(block, &barrier)| Stretch { block, origin: None, barrier });
-        let stretches: SmallVec<_> = self.from_origins.iter().copied().chain(from_ends).collect();
-        let stop = |stretch: &Stretch| match stretch.barrier {
-            Some(barrier) => Some(Point::After(barrier)),
-            None => self.stops_at_start(stretch.block).then_some(Point::Start(stretch.block)),
-        };
-        Reachability { stops: stretches.iter().filter_map(stop).collect(), stretches }
+        self.from_origins.iter().copied().chain(from_ends).for_each(|stretch| {
+            reach.stretches.push(stretch);
+            match stretch.barrier {
+                Some(barrier) => reach.stops.push(Point::After(barrier)),
+                None if self.stops_at_start(stretch.block) => reach.stops.push(Point::Start(stretch.block)),
+                None => {}
+            }
+        });
+        reach
     }
 }

@@ -22,6 +22,16 @@ impl Function<'_> {
         self.facts_until(ty, |facts| !facts.trivial.is_unknown()).trivial
     }
 
+    /// One of [`Self::value_facts`], which seldom needs the code to be searched for evidence.
+    pub fn is_value_trivial(&self, value: Value) -> Truth {
+        self.value_type(value).map_or(Unknown, |ty| self.is_trivial(ty))
+    }
+
+    /// Like [`Self::is_value_trivial`].
+    pub fn is_value_copyable(&self, value: Value) -> Truth {
+        self.value_type(value).map_or(Unknown, |ty| self.facts_until(ty, |facts| !facts.copyable.is_unknown()).copyable)
+    }
+
     /// Reads the code for evidence only if declarations do not give what `is_enough` wants.
     fn facts_until(&self, ty: Ty, is_enough: impl Fn(Facts) -> bool) -> Facts {
         let declared = self.type_scope().facts(ty);

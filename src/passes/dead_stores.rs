@@ -19,7 +19,7 @@ use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::budget::Budget;
 use crate::analysis::decomposition::{Indivisible, is_small, may_decompose};
 use crate::analysis::places::Place;
-use crate::ir::{Attrs, EntitySet, Flags, Function, Inst, Opcode, Stage};
+use crate::ir::{Attrs, EntityMap, EntitySet, Flags, Function, Inst, Opcode, Stage};
 use crate::transform::memberwise::Memberwise;
 use crate::types::Truth;
 
@@ -62,11 +62,7 @@ crate::bailouts! {
 
 impl From<Indivisible> for Bail {
     fn from(why: Indivisible) -> Self {
-        match why {
-            Indivisible::ValueDeinit => Self::ValueDeinit,
-            Indivisible::UnknownDeinit => Self::UnknownDeinit,
-            _ => Self::UnknownLayout,
-        }
+        why.as_reason(Self::ValueDeinit, Self::UnknownDeinit, Self::UnknownLayout)
     }
 }
 
@@ -75,12 +71,18 @@ enum Plan<'a> {
     Split(Memberwise<'a>),
 }
 
+/// Where each store that a scan has passed writes to. In a table of constants, each passes all the later ones.
+type Targets<'a> = EntityMap<Inst, Place<'a>>;
+
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let mut pending = cx.func().find_all(&[Opcode::Store]);
+    if pending.is_empty() {
+        return;
+    }
     pending.reverse();
-    let (aliases, budget) = (Aliases::new(cx.reader()), cx.budget());
+    let (aliases, budget, mut targets) = (Aliases::new(cx.reader()), cx.budget(), Targets::new());
     while let Some(store) = pending.pop() {
-        cx.attempt(store, plan(cx.func(), &aliases, &budget, store), |edit, plan| match plan {
+        cx.attempt(store, plan(cx.func(), &aliases, &budget, &mut targets, store), |edit, plan| match plan {
             Plan::Erase => edit.erase_store(store),
             Plan::Split(memberwise) => pending.extend(memberwise.split_in_place(edit, store).into_iter().rev()),
         });
@@ -91,17 +93,19 @@ fn plan<'a>(
     f: &Function<'a>,
     aliases: &Aliases<'_, 'a>,
     budget: &Budget,
+    targets: &mut Targets<'a>,
     store: Inst,
 ) -> Result<Plan<'a>, Refusal<Bail>> {
     let refuse = |why| Refusal { why, at: store };
     if f.has_attr(store, Attrs::INIT | Attrs::ASSIGN) {
         return Err(refuse(Bail::NontrivialOssaStore));
     }
-    let place = Place::new(f, f.operand(store, 1));
+    let place = targets.remove(store).unwrap_or_else(|| Place::new(f, f.operand(store, 1)));
     if let Some(at) = place.dropped_deinit(f) {
         return Err(Refusal { why: Bail::DropDeinit, at });
     }
-    let mut scan = Scan { f, aliases, budget, store, location: Location::new(f, place.address), part: None };
+    let location = Location::of_place(f, place.clone());
+    let mut scan = Scan { f, aliases, budget, targets, store, location, part: None };
     let verdict = scan.check_dead(&place);
     let ty = || f.value_type(place.address).ok_or(refuse(Bail::UnknownLayout));
     // A case without a payload is stored as trivial, yet it initializes memory that is not.
@@ -123,6 +127,7 @@ struct Scan<'s, 'c, 'a> {
     f: &'s Function<'a>,
     aliases: &'s Aliases<'c, 'a>,
     budget: &'s Budget,
+    targets: &'s mut Targets<'a>,
     store: Inst,
     location: Location<'a>,
     /// The first field of the stored value that was seen to be overwritten.
@@ -156,7 +161,8 @@ impl<'a> Scan<'_, '_, 'a> {
         let f = self.f;
         self.budget.spend(1).map_err(|_| Bail::OverBudget)?;
         match f.opcode(inst) {
-            Opcode::Store if let Some(other) = place.neighbour(f, f.operand(inst, 1)) => {
+            Opcode::Store => {
+                let other = self.targets.get_or_insert_with(inst, || Place::new(f, f.operand(inst, 1)));
                 if let Some(projections) = other.projections_to(f, place) {
                     if f.has_attr(inst, Attrs::ASSIGN) {
                         if projections.is_empty() {
@@ -166,8 +172,8 @@ impl<'a> Scan<'_, '_, 'a> {
                     }
                     return Ok(true);
                 }
-                if self.part.is_none() && place.projections_to(f, &other).is_some() {
-                    self.part = Some(other);
+                if self.part.is_none() && place.projections_to(f, other).is_some() {
+                    self.part = Some(other.clone());
                 }
             }
             Opcode::DeallocStack | Opcode::DeallocRef | Opcode::DeallocStackRef | Opcode::DeallocBox => {

@@ -99,7 +99,10 @@ impl Options {
     }
 
     fn get(&self, spec: &OptionSpec) -> OptionValue {
-        self.iter().find(|(name, _)| *name == spec.name).expect("the pass does not list this option").1
+        // Passes ask for every function, and nearly always with the very string that they listed.
+        let listed = self.iter().find(|&(name, _)| std::ptr::eq(name, spec.name));
+        let found = listed.or_else(|| self.iter().find(|&(name, _)| name == spec.name));
+        found.expect("the pass does not list this option").1
     }
 
     pub fn flag(&self, spec: &OptionSpec) -> bool {

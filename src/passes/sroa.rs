@@ -84,10 +84,8 @@ fn plan<'a>(f: &Function<'a>, alloc: Inst, ty: Ty) -> Result<Memberwise<'a>, Ref
     }
     let memberwise = Memberwise::plan(f, ty).map_err(|why| {
         refuse(match why {
-            Indivisible::ValueDeinit => Bail::ValueDeinit,
-            Indivisible::UnknownDeinit => Bail::UnknownDeinit,
             Indivisible::UnreferenceableStorage => Bail::UnreferenceableStorage,
-            Indivisible::NotAggregate | Indivisible::UnknownLayout => Bail::UnknownLayout,
+            _ => why.as_reason(Bail::ValueDeinit, Bail::UnknownDeinit, Bail::UnknownLayout),
         })
     })?;
     let is_undeclared =

@@ -16,7 +16,7 @@ use super::{Bail, Planned, Propagation, refuse};
 use crate::analysis::address_uses::{AddressUses, dependent_users};
 use crate::analysis::borrows::{introducer_ends, introducers};
 use crate::analysis::liveness::{Interest, Liveness};
-use crate::ir::{Attrs, Editor, EntitySet, Function, Inst, MemoryUse, Opcode, Ownership, Use, Value};
+use crate::ir::{Attrs, Editor, EntityMap, EntitySet, Function, Inst, MemoryUse, Opcode, Ownership, Use, Value};
 
 impl Propagation<'_, '_, '_> {
     /// A candidate is a copy whose only use initializes a whole slot. Those in `tried` are skipped.
@@ -24,6 +24,8 @@ impl Propagation<'_, '_, '_> {
         if !self.func().may_contain(Opcode::AllocStack) || !self.func().may_contain(Opcode::CopyValue) {
             return;
         }
+        // Lending moves a use of the original to where it is live anyway, so these stay true.
+        let mut lifetimes = EntityMap::new();
         for store in self.func().find_all(&[Opcode::Store]) {
             let f = self.func();
             let (value, slot) = (f.operand(store, 0), f.operand(store, 1));
@@ -33,12 +35,13 @@ impl Propagation<'_, '_, '_> {
                 && f.single_use(value).is_some()
                 && tried.insert(store)
             {
-                self.attempt(copy, self.plan_lending(copy, store), |edit, ()| lend(edit, copy, store));
+                let plan = self.plan_lending(copy, store, &mut lifetimes);
+                self.attempt(copy, plan, |edit, ()| lend(edit, copy, store));
             }
         }
     }
 
-    fn plan_lending(&self, copy: Inst, store: Inst) -> Planned<()> {
+    fn plan_lending(&self, copy: Inst, store: Inst, known: &mut EntityMap<Value, Guarantees>) -> Planned<()> {
         let f = self.func();
         let (original, uses) = (f.operand(copy, 0), AddressUses::of(f, f.operand(store, 1)));
         let spend = |steps| self.spend(steps, copy);
@@ -61,10 +64,13 @@ impl Propagation<'_, '_, '_> {
                 _ => return refuse(Bail::SlotNotReadOnly, user),
             }
         }
-        let Some(lifetimes) = guarantees(f, original) else { return refuse(Bail::SourceEndsFirst, copy) };
-        spend(
-            lifetimes.iter().map(|lifetime| users.len() + lifetime.blocks().count() + lifetime.users().count()).sum(),
-        )?;
+        if !known.contains_key(original) {
+            let found = guarantees(f, original);
+            spend(found.iter().flatten().map(|range| range.blocks().count() + range.users().count()).sum())?;
+            known.insert(original, found);
+        }
+        let Some(Some(lifetimes)) = known.get(original) else { return refuse(Bail::SourceEndsFirst, copy) };
+        spend(lifetimes.len() * users.len())?;
         match users.iter().find(|&&user| !lifetimes.iter().all(|lifetime| lifetime.is_live_after(f, user))) {
             Some(&user) => refuse(Bail::SourceEndsFirst, user),
             None if !f.can_be_operand(uses.root) => refuse(Bail::UnknownType, store),
@@ -84,15 +90,17 @@ fn accepts_borrow(f: &Function<'_>, leaf: Use, slot: Value) -> bool {
     }
 }
 
-/// The ranges that a use of `value` must be inside all of. A function argument's has no end.
-fn guarantees(f: &Function<'_>, value: Value) -> Option<SmallVec<[Liveness; 1]>> {
+/// The ranges that a use of a value must be inside all of. A function argument's has no end.
+type Guarantees = Option<Vec<Liveness>>;
+
+fn guarantees(f: &Function<'_>, value: Value) -> Guarantees {
     let scope_of = |scope| {
         let mut range = Liveness::of(f, scope);
         introducer_ends(f, scope).into_iter().for_each(|end| range.add(f, f.user(end), Interest::Ending));
         range
     };
     match f.ownership(value) {
-        Ownership::Owned => Some([Liveness::of_direct_uses(f, value)].into_iter().collect()),
+        Ownership::Owned => Some(vec![Liveness::of_direct_uses(f, value)]),
         Ownership::Guaranteed => Some(
             introducers(f, value)?.into_iter().filter(|&scope| !f.is_function_argument(scope)).map(scope_of).collect(),
         ),

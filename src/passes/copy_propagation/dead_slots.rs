@@ -43,6 +43,9 @@ impl Propagation<'_, '_, '_> {
         }
         for slot in self.func().find_all(&[Opcode::AllocStack]) {
             let f = self.func();
+            if !f.users(f.result(slot)).all(|user| is_write(f, user) || is_part(f, user)) {
+                continue;
+            }
             let uses = AddressUses::of(f, f.result(slot));
             if !is_only_written(f, &uses) {
                 continue;
@@ -102,17 +105,20 @@ fn releases(f: &Function<'_>, inst: Inst) -> bool {
     f.opcode(inst) == Opcode::DestroyAddr || (f.opcode(inst) == Opcode::Store && f.has_attr(inst, Attrs::ASSIGN))
 }
 
+fn is_write(f: &Function<'_>, user: Inst) -> bool {
+    use Opcode::{DeallocStack, DebugValue, DestroyAddr, EndAccess, Store};
+    matches!(f.opcode(user), Store | DestroyAddr | EndAccess | DeallocStack | DebugValue)
+}
+
+fn is_part(f: &Function<'_>, user: Inst) -> bool {
+    matches!(f.opcode(user), Opcode::BeginAccess | Opcode::StructElementAddr | Opcode::TupleElementAddr)
+}
+
 fn is_only_written(f: &Function<'_>, uses: &AddressUses) -> bool {
-    use Opcode::{
-        BeginAccess, DeallocStack, DebugValue, DestroyAddr, EndAccess, Store, StructElementAddr, TupleElementAddr,
-    };
     let mut users = uses.leaves.iter().map(|&leaf| f.user(leaf));
-    users.clone().all(|user| matches!(f.opcode(user), Store | DestroyAddr | EndAccess | DeallocStack | DebugValue))
+    users.clone().all(|user| is_write(f, user))
         && users.any(|user| stores_owned(f, user))
-        && uses
-            .projections
-            .iter()
-            .all(|&inst| matches!(f.opcode(inst), BeginAccess | StructElementAddr | TupleElementAddr))
+        && uses.projections.iter().all(|&inst| is_part(f, inst))
 }
 
 fn paths(f: &Function<'_>, uses: &AddressUses) -> Planned<EntityMap<Value, Path>> {

@@ -123,7 +123,6 @@ struct Planner<'c, 'a> {
     knows_all_uses: bool,
     knows_captures: bool,
     folds_in_reads: bool,
-
     crosses_calls: bool,
 }
 
@@ -138,7 +137,6 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         knows_all_uses: options.flag(&ALL_USES),
         knows_captures: options.flag(&CLOSURE_CAPTURES),
         folds_in_reads: options.flag(&READ_ACCESSES),
-
         crosses_calls: options.flag(&OVER_CALLS),
     };
     for root in planner.roots.in_order() {
@@ -152,7 +150,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
 
 fn rewrite(edit: &mut Rewrite<'_, '_>, plan: Plan) {
     let moved = edit.first_moves(&plan.moved);
-    if edit.value_facts(plan.root).trivial.is_yes() {
+    if edit.is_value_trivial(plan.root).is_yes() {
         edit.count(&TRIVIAL_DESTROYS_MOVED, moved);
     } else {
         edit.count(&DESTROYS_MOVED, moved);

@@ -7,7 +7,7 @@
 
 use std::cell::OnceCell;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Bail, Planner};
 use crate::analysis::access_path::{BaseKind, Step};
@@ -42,14 +42,26 @@ fn through_accesses<'f>(f: &'f Function<'_>, address: Value) -> impl Iterator<It
     f.address_chain(address).take_while(move |&inner| inner != whole).chain([whole])
 }
 
+/// Whether `root`, or an access of all of it, is destroyed or assigned.
+fn is_destroyed(f: &Function<'_>, root: Value) -> bool {
+    let mut pending: SmallVec<[Value; 4]> = smallvec![root];
+    while let Some(address) = pending.pop() {
+        for user in f.users(address) {
+            if destroyed_address(f, user) == Some(address) {
+                return true;
+            }
+            // Unreachable code can make an access of itself.
+            if f.opcode(user) == Opcode::BeginAccess && f.result(user) != root {
+                pending.push(f.result(user));
+            }
+        }
+    }
+    false
+}
+
 impl Roots {
     pub fn find(f: &Function<'_>) -> Option<Self> {
         if ![Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr].into_iter().any(|opcode| f.may_contain(opcode)) {
-            return None;
-        }
-        let addresses = f.insts_unordered().filter_map(|inst| destroyed_address(f, inst));
-        let destroyed: EntitySet<Value> = addresses.flat_map(|address| through_accesses(f, address)).collect();
-        if destroyed.is_empty() {
             return None;
         }
         let defs = f.find_all(&[Opcode::BeginAccess, Opcode::AllocStack]);
@@ -57,10 +69,10 @@ impl Roots {
         let slots = defs.iter().filter(|&&def| f.opcode(def) == Opcode::AllocStack);
         let all = accesses.chain(slots).map(|&def| f.result(def)).chain(f.arguments(f.entry()).iter().copied());
         let mut roots = EntityMap::new();
-        for (rank, root) in all.filter(|&root| destroyed.contains(root)).enumerate() {
+        for (rank, root) in all.filter(|&root| is_destroyed(f, root)).enumerate() {
             roots.insert(root, Root { rank, has_known_uses: OnceCell::new() });
         }
-        Some(Self(roots))
+        (!roots.is_empty()).then_some(Self(roots))
     }
 
     pub fn in_order(&self) -> impl Iterator<Item = Value> {
@@ -124,7 +136,7 @@ impl<'a> Planner<'_, 'a> {
             _ if !f.can_be_operand(root) => return refuse(Bail::UnknownCopyability),
             _ => {}
         }
-        match f.value_facts(root).copyable {
+        match f.is_value_copyable(root) {
             Truth::Yes => {}
             Truth::No => return refuse(Bail::Noncopyable),
             Truth::Unknown => return refuse(Bail::UnknownCopyability),

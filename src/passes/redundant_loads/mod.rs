@@ -75,11 +75,7 @@ crate::bailouts! {
 
 impl From<Indivisible> for Bail {
     fn from(why: Indivisible) -> Self {
-        match why {
-            Indivisible::ValueDeinit => Self::ValueDeinit,
-            Indivisible::UnknownDeinit => Self::UnknownDeinit,
-            _ => Self::UnknownLayout,
-        }
+        why.as_reason(Self::ValueDeinit, Self::UnknownDeinit, Self::UnknownLayout)
     }
 }
 
@@ -94,6 +90,9 @@ impl From<Unexpandable> for Bail {
 }
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
+    if !cx.func().may_contain(Opcode::Load) && !cx.func().may_contain(Opcode::CopyAddr) {
+        return;
+    }
     let expands_copies = cx.options().flag(&EXPAND_COPY_ADDR);
     let mut pending =
         cx.func().find_all(if expands_copies { &[Opcode::Load, Opcode::CopyAddr] } else { &[Opcode::Load] });

@@ -43,7 +43,7 @@ pub(super) fn plan<'a>(f: &Function<'a>, searcher: &Searcher<'_, 'a>, inst: Inst
         Some(ty) if !is_small(f, ty) => Err(refuse(Bail::OverSixFields)),
         ty => Ok(ty.map_or_else(|| f.types().unknown(), Ty::object)),
     };
-    let mut search = Search::new(f, searcher, load);
+    let mut search = Search::new(f, searcher, load, &place);
     match (search.providers(&place), search.part.take()) {
         (Ok(providers), _) => {
             let base = place.path.base;
@@ -51,7 +51,7 @@ pub(super) fn plan<'a>(f: &Function<'a>, searcher: &Searcher<'_, 'a>, inst: Inst
             let is_lexical = search.takes_across_barrier
                 && is_variable
                 && !is_lexical(f, base.address).is_no()
-                && !f.value_facts(place.address).copyable.is_no();
+                && !f.is_value_copyable(place.address).is_no();
             plan_forwarding(f, load, small_type()?, providers, is_lexical).map(Plan::Forward)
         }
         (Err(refusal), None) => Err(refusal),

@@ -71,12 +71,12 @@ enum Found {
 }
 
 impl<'s, 'c, 'a> Search<'s, 'c, 'a> {
-    pub fn new(f: &'s Function<'a>, searcher: &'s Searcher<'c, 'a>, load: Load) -> Self {
+    pub fn new(f: &'s Function<'a>, searcher: &'s Searcher<'c, 'a>, load: Load, place: &Place<'a>) -> Self {
         Self {
             f,
             searcher,
             load,
-            location: Location::new(f, f.operand(load.inst, 0)),
+            location: Location::of_place(f, place.clone()),
             part: None,
             takes_across_barrier: false,
         }

@@ -79,7 +79,7 @@ impl<'a> Planner<'_, 'a> {
     pub(super) fn plan_dead_copy(&self, f: &Function<'a>, copy: Inst) -> Planned<Plan> {
         if self.barriers.bind(|| false) {
             let span = self.span(f, copy, &Lendings::new())?;
-            self.require_no_barrier(f, span.insts(f))?;
+            self.require_no_barrier(f, span.liveness.insts(f))?;
         }
         Ok(Plan::Dissolve(f.users(f.result(copy)).collect()))
     }

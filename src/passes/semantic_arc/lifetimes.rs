@@ -68,14 +68,6 @@ impl Span {
         let mut in_live_blocks = self.liveness.blocks().filter_map(|block| ends.get(block).copied());
         in_live_blocks.find(|&end| self.liveness.is_within(f, end))
     }
-
-    /// The instructions from the definition to the last uses.
-    pub fn insts<'s>(&'s self, f: &'s Function<'_>) -> impl Iterator<Item = Inst> + 's {
-        self.liveness.blocks().flat_map(move |block| {
-            let first = if block == f.block_of(self.def) { f.next(self.def) } else { Some(f.first_inst(block)) };
-            std::iter::successors(first, |&inst| f.next(inst)).take_while(|&inst| self.liveness.is_within(f, inst))
-        })
-    }
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -108,7 +100,7 @@ impl<'a> Planner<'_, 'a> {
 fn may_leak(f: &Function<'_>, liveness: &Liveness) -> bool {
     let boundary = liveness.boundary(f);
     let is_end = |inst| liveness.interest(inst) == Some(Interest::Ending);
-    !boundary.dead_defs.is_empty()
+    boundary.dead_def.is_some()
         || boundary
             .last_users
             .iter()

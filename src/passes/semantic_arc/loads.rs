@@ -12,11 +12,12 @@ use super::lifetimes::Span;
 use super::scopes::Scopes;
 use super::{Bail, Planned, Planner, refuse};
 use crate::analysis::access_path::BaseKind;
-use crate::analysis::address_uses::AddressUses;
+use crate::analysis::address_uses::{AddressUses, exposure_by};
 use crate::analysis::alias::Location;
+use crate::analysis::effects::Effects;
 use crate::analysis::liveness::{Interest, Liveness};
 use crate::analysis::on_stack;
-use crate::ir::{Function, Ownership, Value};
+use crate::ir::{Function, Inst, MemoryUse, Ownership, Value};
 use crate::types::Truth;
 
 impl<'a> Planner<'_, 'a> {
@@ -40,15 +41,27 @@ impl<'a> Planner<'_, 'a> {
         }
         let location = self.without_dead_closures(f, location, span)?;
         let mut unknown_callee = None;
-        for inst in span.insts(f).filter(|&inst| !scopes.erased.contains(inst)) {
+        for inst in span.liveness.insts(f).filter(|&inst| !scopes.erased.contains(inst)) {
             self.spend(1, span.def)?;
             match self.aliases.may_write(f, inst, &location) {
                 Truth::Yes => return refuse(Bail::MayWrite, inst),
+                _ if self.is_passed_inout(f, inst, &location) => return refuse(Bail::MayWrite, inst),
                 Truth::Unknown => unknown_callee = unknown_callee.or(Some(inst)),
                 Truth::No => {}
             }
         }
         unknown_callee.map_or(span.require_bounded(), |call| refuse(Bail::UnknownCallee, call))
+    }
+
+    /// SIL does not let borrowed memory be an `@inout` argument, even of a callee that never writes it.
+    fn is_passed_inout(&self, f: &Function<'a>, inst: Inst, location: &Location<'a>) -> bool {
+        f.opcode(inst).is_full_apply()
+            && f.address_operands(inst).any(|operand| {
+                let address = f.used_value(operand);
+                f.is_same_base(location.path.base, f.access_base(address))
+                    && f.memory_use(operand) == MemoryUse::Modify
+                    && self.aliases.may_alias(f, location, address)
+            })
     }
 
     /// `location`, no longer exposed to the on-stack closures that do not exist during `span`.
@@ -73,6 +86,7 @@ impl<'a> Planner<'_, 'a> {
             liveness.is_within(f, span.def)
         });
         self.spend(steps, span.def)?;
-        Ok(location.exposed_to(uses.exposure(f)))
+        let exposures = uses.leaves.iter().map(|&leaf| exposure_by(f, leaf, f.memory_use(leaf)));
+        Ok(location.exposed_to(exposures.fold(Effects::NONE, |all, more| all | more)))
     }
 }

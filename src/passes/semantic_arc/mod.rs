@@ -30,12 +30,12 @@ use smallvec::SmallVec;
 
 use self::borrowing::Borrowing;
 use self::lifetimes::Lifetimes;
-use self::peepholes::{CANDIDATES, Peepholes};
+use self::peepholes::{Peepholes, candidate_opcodes};
 use crate::analysis::alias::Aliases;
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
 use crate::bailouts;
-use crate::ir::{Editor, EntityMap, EntitySet, Flags, Function, Inst, Opcode, Ownership, Stage, Value};
+use crate::ir::{Attrs, Editor, EntityMap, EntitySet, Flags, Function, Inst, Opcode, Ownership, Stage, Value};
 use crate::passes::{PRESERVE_DEBUG_INFO, PassCx, PassDef, PassInfo, Refusal};
 use crate::syntax::Reader;
 use crate::transform::dead_code;
@@ -103,8 +103,10 @@ bailouts! {
 const MAX_ROUNDS: usize = 8;
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
-    let f = cx.func();
-    if !f.has_ownership() || !CANDIDATES.iter().any(|&opcode| f.may_contain(opcode)) {
+    let opcodes = if cx.func().has_ownership() { candidate_opcodes(cx.func(), cx.options()) } else { &[] };
+    let mut candidates = cx.func().find_all(opcodes);
+    candidates.retain(|&inst| cx.func().opcode(inst) != Opcode::Load || cx.func().has_attr(inst, Attrs::COPY));
+    if candidates.is_empty() {
         return;
     }
     let on = Peepholes::from(cx.options());
@@ -120,7 +122,6 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let (mut refusals, mut limited) = (EntityMap::new(), EntitySet::new());
     for _ in 0..MAX_ROUNDS {
         let revision = cx.func().revision();
-        let mut candidates = cx.func().find_all(&CANDIDATES);
         // A borrow that looks redundant may be the scope that lets a copy inside it go.
         candidates.sort_by_key(|&inst| cx.func().opcode(inst) == Opcode::BeginBorrow);
         for inst in candidates {
@@ -146,6 +147,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         if cx.func().revision() == revision || refusals.is_empty() && !on.makes_borrows() {
             break;
         }
+        candidates = cx.func().find_all(opcodes);
     }
     for (inst, &(refusal, _)) in refusals.iter() {
         if on.is_candidate(cx.func(), inst) {

@@ -54,8 +54,12 @@ peepholes! {
         "Rely on a non-escaping closure changing what it captures only while it exists."
 }
 
-pub(super) const CANDIDATES: [Opcode; 5] =
-    [Opcode::CopyValue, Opcode::Load, Opcode::BeginBorrow, Opcode::MoveValue, Opcode::UncheckedOwnershipConversion];
+/// The opcodes that `f` may have candidates of.
+pub(super) fn candidate_opcodes(f: &Function<'_>, options: &Options) -> &'static [Opcode] {
+    use Opcode::{BeginBorrow, CopyValue, Load, MoveValue, UncheckedOwnershipConversion};
+    const ALL: [Opcode; 5] = [Load, CopyValue, BeginBorrow, MoveValue, UncheckedOwnershipConversion];
+    if f.may_contain(Load) && options.flag(&LOAD_COPIES) { &ALL } else { &ALL[1..] }
+}
 
 impl Peepholes {
     pub fn is_candidate(self, f: &Function<'_>, inst: Inst) -> bool {

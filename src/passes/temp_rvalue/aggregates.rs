@@ -22,6 +22,11 @@ use crate::analysis::decomposition::{Aggregate, Indivisible, decompose};
 use crate::ir::{Attrs, Editor, Function, Inst, Opcode, Value};
 use crate::passes::Refusal;
 
+pub fn may_have_candidates(f: &Function<'_>) -> bool {
+    f.may_contain(Opcode::CopyAddr)
+        && (f.may_contain(Opcode::StructElementAddr) || f.may_contain(Opcode::TupleElementAddr))
+}
+
 /// Whether something is copied into a field of the stack slot `slot`.
 pub fn is_built_from_copies(f: &Function<'_>, slot: Inst) -> bool {
     let fields = f.users(f.result(slot)).filter(|&user| is_field(f, user)).map(|field| f.result(field));
@@ -73,7 +78,7 @@ pub fn split(edit: &mut Editor<'_, '_>, slot: Inst, aggregate: &Aggregate<'_>) {
         match edit.opcode(user) {
             Opcode::DestroyAddr => {
                 for &part in &parts {
-                    if !edit.value_facts(part).trivial.is_yes() {
+                    if !edit.is_value_trivial(part).is_yes() {
                         edit.before(user).destroy_addr(part);
                     }
                 }

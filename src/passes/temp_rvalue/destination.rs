@@ -60,8 +60,8 @@ impl<'a> Planner<'_, 'a> {
         }
         let projections = movable_projections(f, transfer.target, first_use)
             .ok_or(Refusal { why: Bail::DestinationNotAvailable, at: transfer.write })?;
-        let destroys_early = !transfer.initializes(f) && !f.value_facts(temp).trivial.is_yes();
-        if destroys_early && !f.value_facts(temp).copyable.is_yes() {
+        let destroys_early = !transfer.initializes(f) && !f.is_value_trivial(temp).is_yes();
+        if destroys_early && !f.is_value_copyable(temp).is_yes() {
             return refuse(Bail::NoncopyableDestroy);
         }
         let mut pending = Worklist::from_iter([first_use]);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::source::{AccessChange, insts_within};
+use super::source::AccessChange;
 use super::uses::TempUses;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::access_path::BaseKind;
@@ -11,7 +11,7 @@ use crate::analysis::alias::Location;
 use crate::analysis::lexical;
 use crate::analysis::liveness::{Interest, Liveness};
 use crate::analysis::reachability::Reachability;
-use crate::ir::{Attrs, EntitySet, Function, Inst, MemoryUse, Opcode, Point, Value, Worklist};
+use crate::ir::{Attrs, EntitySet, Function, Inst, MemoryUse, Opcode, Point, Use, Value, Worklist};
 use crate::passes::Refusal;
 use crate::types::Convention;
 
@@ -69,7 +69,7 @@ impl<'a> Planner<'_, 'a> {
         if uses.destroys.is_empty()
             || source.is_constant()
             || !self.barriers.bind(|| is_lexical(f, copy.target))
-            || f.value_facts(copy.target).trivial.is_yes()
+            || f.is_value_trivial(copy.target).is_yes()
         {
             return Ok(());
         }
@@ -79,9 +79,11 @@ impl<'a> Planner<'_, 'a> {
         // A source that was taken holds nothing that could be given up.
         let may_give_up = |inst| is_unprotected || (!copy.takes(f) && !self.aliases.may_write(f, inst, source).is_no());
         let mut after_write = Worklist::new();
-        for inst in insts_within(f, &whole, copy.read) {
+        for inst in whole.insts(f) {
             self.spend(1, inst)?;
-            after_write.extend((!is_checked(inst) && may_give_up(inst)).then_some(inst));
+            if !is_checked(inst) && may_give_up(inst) {
+                after_write.push(inst);
+            }
         }
         while let Some(inst) = after_write.pop() {
             if !self.barriers.is_barrier(f, inst).is_no() {
@@ -95,12 +97,17 @@ impl<'a> Planner<'_, 'a> {
     /// Whether the source is in storage that ignores barriers, and has a destroy or take to hoist.
     fn may_be_emptied_early(&self, f: &Function<'a>, copy: Transfer) -> Result<bool, Refusal<Bail>> {
         let Some(storage) = modified_storage(f, copy.source) else { return Ok(false) };
+        // A rewrite gives its source destroys or takes only in the place of a take.
+        let known = self.emptied_by.borrow().get(storage).copied();
+        if let Some(by) = known.filter(|by| !by.is_some_and(|by| f.is_erased(by))) {
+            return Ok(by.is_some());
+        }
         let uses = AddressUses::of(f, storage);
         self.spend(uses.leaves.len(), copy.write)?;
-        Ok(uses
-            .leaves
-            .iter()
-            .any(|&leaf| matches!(f.memory_use(leaf), MemoryUse::Destroy | MemoryUse::Assign | MemoryUse::Take)))
+        let empties = |&leaf: &Use| matches!(f.memory_use(leaf), MemoryUse::Destroy | MemoryUse::Assign | MemoryUse::Take);
+        let by = uses.leaves.into_iter().find(empties).map(|leaf| f.user(leaf));
+        self.emptied_by.borrow_mut().insert(storage, by);
+        Ok(by.is_some())
     }
 
     /// The range in which a source that was taken now holds the value, and where it is destroyed.
@@ -120,7 +127,7 @@ impl<'a> Planner<'_, 'a> {
             Err(refusal) => refusal.at,
         };
         let refuse = |why| Refusal { why, at: blocked };
-        if !f.value_facts(copy.target).copyable.is_yes() {
+        if !f.is_value_copyable(copy.target).is_yes() {
             return Err(refuse(Bail::NoncopyableDestroy));
         }
         let is_bound = self.barriers.bind(|| is_lexical(f, copy.target));
@@ -163,11 +170,11 @@ impl<'a> Planner<'_, 'a> {
             let boundary = whole.boundary(f);
             // Beside a part that is visibly taken, another may be taken by a `load`.
             !uses.is_consumed_in_parts
-                && boundary.dead_defs.is_empty()
+                && boundary.dead_def.is_none()
                 && boundary.last_users.iter().all(|&last| consuming.contains(last))
                 && boundary.edges.iter().all(|edge| f.is_dead_end(edge.to))
         };
-        if is_explicit || f.value_facts(copy.target).trivial.is_yes() {
+        if is_explicit || f.is_value_trivial(copy.target).is_yes() {
             Ok(())
         } else {
             Err(Refusal { why: Bail::ImplicitDestroy, at: copy.write })

@@ -20,6 +20,8 @@ mod lifetime;
 mod source;
 mod uses;
 
+use std::cell::RefCell;
+
 use smallvec::SmallVec;
 
 use super::counters::{DESTROY_DISTANCE, DESTROYS_MOVED};
@@ -30,8 +32,7 @@ use super::{
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::barriers::Barriers;
 use crate::analysis::budget::Budget;
-use crate::analysis::effects::Effects;
-use crate::ir::{Attrs, Function, Inst, MemoryUse, Opcode, Point, Stage, Value};
+use crate::ir::{Attrs, EntityMap, Function, Inst, MemoryUse, Opcode, Point, Stage, Value};
 use crate::transform::{accesses, dead_code};
 use lifetime::HoistedDestroys;
 use source::AccessChange;
@@ -180,6 +181,8 @@ struct Planner<'c, 'a> {
     aliases: Aliases<'c, 'a>,
     barriers: Barriers<'c, 'a>,
     budget: Budget,
+    /// For modified storage that has been a source, one instruction that empties it, if any does.
+    emptied_by: RefCell<EntityMap<Value, Option<Inst>>>,
     preserves_debug_info: bool,
     crosses_blocks: bool,
     knows_all_uses: bool,
@@ -203,12 +206,13 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         aliases: Aliases::new(cx.reader()).trusting_let_fields(options.flag(&CONSTANT_FIELDS)),
         barriers: cx.barriers(),
         budget: cx.budget(),
+        emptied_by: RefCell::default(),
         preserves_debug_info: options.flag(&PRESERVE_DEBUG_INFO),
         crosses_blocks: options.flag(&ACROSS_BLOCKS),
         knows_all_uses: options.flag(&ALL_USES),
         removes_static_accesses: options.flag(&STATIC_ACCESSES),
     };
-    if options.flag(&AGGREGATES) {
+    if options.flag(&AGGREGATES) && aggregates::may_have_candidates(f) {
         for slot in f.find_all(&[Opcode::AllocStack]) {
             if aggregates::is_built_from_copies(cx.func(), slot) {
                 let plan = planner.plan_split(cx.func(), slot);
@@ -216,22 +220,24 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
             }
         }
     }
-    for_each_transfer(cx, |cx, copy| {
+    // No rewrite makes or moves one of these.
+    let writes = cx.func().find_all(&[Opcode::CopyAddr, Opcode::Store]);
+    for_each_transfer(cx, &writes, |cx, copy| {
         let f = cx.func();
-        if copy.initializes(f) && f.defined_by(copy.target, Opcode::AllocStack).is_some() {
+        if f.defined_by(copy.target, Opcode::AllocStack).is_some() && copy.initializes(f) {
             cx.attempt(copy.write, planner.plan(f, copy), |edit, plan| {
-                planner.pass_on_exposure(edit, copy.target, copy.source);
+                planner.aliases.pass_on_uses(edit, copy.target, copy.source);
                 rewrite(edit, plan);
             });
         }
     });
     if options.flag(&INTO_DESTINATION) {
-        for_each_transfer(cx, |cx, transfer| {
+        for_each_transfer(cx, &writes, |cx, transfer| {
             let f = cx.func();
-            let empties = |_: &Inst| transfer.takes(f) || f.value_facts(transfer.source).trivial.is_yes();
+            let empties = |_: &Inst| transfer.takes(f) || f.is_value_trivial(transfer.source).is_yes();
             if let Some(slot) = f.defined_by(transfer.source, Opcode::AllocStack).filter(empties) {
                 cx.attempt(transfer.write, planner.plan_destination(f, transfer, slot), |edit, plan| {
-                    planner.pass_on_exposure(edit, transfer.source, transfer.target);
+                    planner.aliases.pass_on_uses(edit, transfer.source, transfer.target);
                     destination::rewrite(edit, plan);
                 });
             }
@@ -241,9 +247,10 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
 
 fn for_each_transfer<'c, 'a>(
     cx: &mut PassCx<'c, 'a, Bail>,
+    writes: &[Inst],
     mut visit: impl FnMut(&mut PassCx<'c, 'a, Bail>, Transfer),
 ) {
-    for write in cx.func().find_all(&[Opcode::CopyAddr, Opcode::Store]) {
+    for &write in writes {
         let transfer = if cx.func().is_erased(write) { None } else { Transfer::ending_at(cx.func(), write) };
         if let Some(transfer) = transfer.filter(|transfer| transfer.source != transfer.target) {
             visit(cx, transfer);
@@ -264,13 +271,6 @@ impl<'a> Planner<'_, 'a> {
             if copy.takes(f) { self.place_destroys(f, copy, &uses, &source)? } else { (reads, access, None) };
         let dead_debug_values = uses.debug_values.iter().copied().filter(|&inst| !range.is_within(f, inst)).collect();
         Ok(Plan { copy, uses, access, hoisted, dead_debug_values })
-    }
-
-    /// To be called before the uses of `temp` go to `replacement`.
-    fn pass_on_exposure(&self, f: &Function<'a>, temp: Value, replacement: Value) {
-        if self.aliases.exposure(f, temp) != Effects::NONE {
-            self.aliases.forget(f, replacement);
-        }
     }
 
     fn spend(&self, steps: usize, at: Inst) -> Result<(), Refusal<Bail>> {

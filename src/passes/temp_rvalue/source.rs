@@ -27,14 +27,6 @@ pub enum AccessChange {
     Remove(SmallVec<[Inst; 1]>),
 }
 
-/// The instructions within `range`, which starts after `def`, block by block.
-pub fn insts_within<'f>(f: &'f Function<'_>, range: &'f Liveness, def: Inst) -> impl Iterator<Item = Inst> + 'f {
-    range.blocks().flat_map(move |block| {
-        let first = if block == f.block_of(def) { f.next(def) } else { Some(f.first_inst(block)) };
-        std::iter::successors(first, |&inst| f.next(inst)).take_while(|&inst| range.is_within(f, inst))
-    })
-}
-
 /// Refuses with `why` unless it is known that `at` does not touch what matters.
 pub fn require_untouched(touches: Truth, why: Bail, at: Inst) -> Result<(), Refusal<Bail>> {
     match touches {
@@ -59,7 +51,7 @@ impl<'a> Planner<'_, 'a> {
         let own_accesses: SmallVec<[Inst; 1]> = f.enclosing_accesses(copy.source).collect();
         let (mut left, mut last_end) = (SmallVec::<[Inst; 1]>::new(), None);
         let needs_check = !source.is_constant() || !own_accesses.is_empty();
-        for inst in insts_within(f, range, copy.read).take_while(|_| needs_check).filter(|&inst| inst != copy.write) {
+        for inst in range.insts(f).take_while(|_| needs_check).filter(|&inst| inst != copy.write) {
             self.spend(1, inst)?;
             self.check_inst(f, copy, uses, source, range, inst)?;
             let ended = (f.opcode(inst) == Opcode::EndAccess).then(|| f.def_inst(f.operand(inst, 0))).flatten();

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{Bail, Planner, Transfer};
 use crate::analysis::address_uses::{AddressUses, dependent_users};
 use crate::analysis::liveness::{Interest, Liveness};
-use crate::ir::{Attrs, Def, Editor, Function, Inst, MemoryUse, Opcode, Use};
+use crate::ir::{Attrs, Editor, Function, Inst, MemoryUse, Opcode, Use};
 use crate::passes::Refusal;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl TempUses {
 
     /// From reading the source to the last reads of the temporary.
     pub fn read_range(&self, f: &Function<'_>, copy: Transfer) -> Liveness {
-        let mut range = Liveness::of_defs(f, [Def::Result(copy.read)]);
+        let mut range = Liveness::from_inst(f, copy.read);
         self.readers.iter().for_each(|&reader| range.add(f, reader, Interest::NonEnding));
         range
     }

@@ -88,7 +88,7 @@ pub fn plan<'a>(f: &Function<'a>, root: Value, settings: &Settings<'_, 'a>) -> R
 /// Whether the type of `value` can be copied. A noncopyable value's lifetime is fixed.
 pub fn is_copyable(f: &Function<'_>, value: Value) -> Truth {
     let is_copy = |def| f.opcode(def) == Opcode::CopyValue || f.has_attr(def, Attrs::COPY);
-    if f.def_inst(value).is_some_and(is_copy) { Truth::Yes } else { f.value_facts(value).copyable }
+    if f.def_inst(value).is_some_and(is_copy) { Truth::Yes } else { f.is_value_copyable(value) }
 }
 
 /// An owned value with its transitive copies.

@@ -6,7 +6,7 @@ use crate::ir::{Def, Function, Inst, Opcode, Role, Value};
 use crate::types::{Convention, lex};
 
 /// Address chains are short. A longer one is a cycle in unreachable code, or is not worth following.
-const MAX_CHAIN: usize = 256;
+pub const MAX_CHAIN: usize = 256;
 
 /// The kind of storage that an address lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -13,8 +13,10 @@ macro_rules! attributes {
 
         impl Attrs {
             /// The attribute spelled `[name]`, or the empty set.
-            pub fn named(name: &str) -> Self {
-                match name { $($name => Self::$constant,)* _ => Self::empty() }
+            #[inline]
+            pub fn named(name: &[u8]) -> Self {
+                $(const $constant: &[u8] = $name.as_bytes();)*
+                match name { $($constant => Self::$constant,)* _ => Self::empty() }
             }
 
             /// The attributes as SIL spells them, each followed by a space.

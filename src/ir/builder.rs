@@ -1,10 +1,14 @@
 //! Makes instructions, in the dialect of the function's file.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
+use super::padded::{PADDING, Padded};
 use super::scan::{Name, scan};
 use super::{Attrs, Block, Editor, Function, Inst, Opcode, ResultCount, SuccessorData, Value};
 use crate::types::Ty;
+
+/// Room for most new instructions and their padding.
+const TYPICAL_BYTES: usize = 256;
 
 /// A place between instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,20 +116,24 @@ impl<'f, 'a> Builder<'f, 'a> {
     fn emit_with_results(&mut self, count: Option<usize>, text: fmt::Arguments<'_>) -> Inst {
         let (suffix, source_offset) =
             self.origin.map_or(("", 0), |origin| (self.debug_suffix(origin), self.source_offset(origin)));
-        let text: &'a str = self.types.arena().alloc_str(&format!("{text}{suffix}"));
+        let mut padded = String::with_capacity(TYPICAL_BYTES);
+        write!(padded, "{text}").expect("a string takes any text");
+        padded.extend([suffix, PADDING]);
+        let code = Padded::strip(&padded);
+        let text: &'a str = self.types.arena().alloc_str(code.text());
         let storage = &mut self.editor.f.storage;
         let draft = storage.draft();
-        let read = scan(text, !text.contains('`'), |name| {
+        let read = scan(code, |name| {
             storage.add_operand(name.hole, Some(Value::from_u32(name.number)), true);
         })
         .and_then(|scanned| {
             let add =
                 |Name { hole, number }| storage.successors.push(SuccessorData { block: Block::from_u32(number), hole });
-            scanned.successors(text, add).map(|()| scanned)
+            scanned.successors(code, add).map(|()| scanned)
         });
         let scanned = read.unwrap_or_else(|error| panic!("{} in the new instruction `{text}`", error.message));
-        let inst = storage.add_inst(draft, text, scanned, source_offset as u32, None);
-        for _ in 0..count.unwrap_or(usize::from(storage.insts[inst].opcode.info().results == ResultCount::One)) {
+        let inst = storage.add_inst(draft, text, scanned, source_offset as u32, self.block);
+        for _ in 0..count.unwrap_or(usize::from(scanned.opcode.info().results == ResultCount::One)) {
             storage.add_result(inst, "");
         }
         storage.insts[inst].is_edited = true;

@@ -22,7 +22,8 @@ impl Cfg {
     fn new(f: &Function<'_>) -> Self {
         let mut position = vec![UNREACHABLE; f.block_capacity()];
         let mut order = Vec::with_capacity(f.block_capacity());
-        let mut stack = vec![(f.entry(), f.successors(f.entry()).iter())];
+        let mut stack = Vec::with_capacity(f.block_capacity());
+        stack.push((f.entry(), f.successors(f.entry()).iter()));
         position[f.entry().index()] = 0;
         while let Some((block, successors)) = stack.last_mut() {
             // Last successor first, so that the order follows the usual layout.

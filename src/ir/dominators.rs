@@ -87,8 +87,11 @@ impl Dominators {
 
 /// The reachable blocks in depth-first preorder, and for each the index of its immediate dominator.
 fn immediate_dominators(f: &Function<'_>) -> (Vec<Block>, Vec<u32>) {
-    let (mut blocks, mut parents, mut number) = (Vec::new(), Vec::new(), vec![NONE; f.block_capacity()]);
-    let mut pending = vec![(f.entry(), 0)];
+    let count = f.block_capacity();
+    let (mut blocks, mut parents, mut number) =
+        (Vec::with_capacity(count), Vec::with_capacity(count), vec![NONE; count]);
+    let mut pending = Vec::with_capacity(count);
+    pending.push((f.entry(), 0));
     while let Some((block, parent)) = pending.pop() {
         if number[block.index()] == NONE {
             number[block.index()] = blocks.len() as u32;

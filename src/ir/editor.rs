@@ -7,6 +7,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::ownership::Kind;
+use super::padded::{PADDING, Padded};
 use super::scan::{self, Hole};
 use super::storage::Inferred;
 use super::{Attrs, Block, Builder, Def, Flags, Function, Header, Inst, Opcode, Ownership, Point, Use, Value};
@@ -95,12 +96,13 @@ impl<'f, 'a> Editor<'f, 'a> {
     }
 
     fn rebind(&mut self, operand: Use, value: Value) {
-        let user = self.user(operand);
+        let (user, old) = (self.user(operand), self.used_value(operand));
+        self.f.storage.replaced_operands.push(old);
         self.f.storage.unbind(operand);
         self.f.storage.bind(operand, value);
         self.f.storage.uses[operand].is_edited = true;
         self.f.storage.insts[user].is_edited = true;
-        self.f.revision += 1;
+        self.record_edit(user);
         self.forget_ownership(self.results(user));
     }
 
@@ -162,8 +164,9 @@ impl<'f, 'a> Editor<'f, 'a> {
     pub fn splice(&mut self, inst: Inst, range: Range<usize>, replacement: &str) {
         let storage = &mut self.f.storage;
         let data = &mut storage.insts[inst];
-        data.text =
-            self.f.types.arena().alloc_str(&[&data.text[..range.start], replacement, &data.text[range.end..]].concat());
+        let padded = [&data.text[..range.start], replacement, &data.text[range.end..], PADDING].concat();
+        let code = Padded::strip(&padded);
+        data.text = self.f.types.arena().alloc_str(code.text());
         let shifted = |at: u32| (at as usize + replacement.len() - range.len()) as u32;
         let shift = |hole: &mut Hole| {
             if hole.start as usize >= range.end {
@@ -172,9 +175,9 @@ impl<'f, 'a> Editor<'f, 'a> {
         };
         data.operands.range().for_each(|operand| shift(&mut storage.uses[Use::new(operand)].hole));
         storage.successors[data.successors.range()].iter_mut().for_each(|successor| shift(&mut successor.hole));
-        let scanned = scan::scan(data.text, false, |_| {}).expect("an edit left an instruction that cannot be read");
+        let scanned = scan::scan(code, |_| {}).expect("an edit left an instruction that cannot be read");
         storage.rescanned(inst, scanned);
-        self.f.revision += 1;
+        self.record_edit(inst);
         self.forget_ownership(self.results(inst));
     }
 
@@ -222,13 +225,18 @@ impl<'f, 'a> Editor<'f, 'a> {
             self.f.storage.link(inst, block, next);
             self.operand_uses(inst).for_each(|operand| self.f.storage.uses[operand].is_edited = true);
             self.f.storage.insts[inst].is_edited = true;
-            self.f.revision += 1;
+            self.record_edit(inst);
         }
+    }
+
+    fn record_edit(&mut self, inst: Inst) {
+        self.f.revision += 1;
+        self.f.storage.edited_insts.push(inst);
     }
 
     /// Records that `inst` was added to or removed from `block`.
     pub(super) fn changed(&mut self, inst: Inst, block: Block) {
-        self.f.revision += 1;
+        self.record_edit(inst);
         // A block that has lost its terminator keeps its edges until it gets another.
         let ends_block = |inst| self.opcode(inst).has(Flags::TERMINATOR) || self.opcode(inst) == Opcode::Unknown;
         if ends_block(inst) && self.storage.blocks[block].last.expand().is_some_and(ends_block) {

@@ -61,7 +61,7 @@ impl<'a> Function<'a> {
 
     #[inline]
     pub fn signature(&self) -> &'a Signature<'a> {
-        self.signature.get_or_init(|| self.types.declared_signature(self.header.ty).expect("it has a function type"))
+        self.signature.get_or_init(|| self.types.declared_signature(self.header.ty).unwrap_or(&Signature::EMPTY))
     }
 
     pub fn types(&self) -> &'a Types<'a> {
@@ -110,6 +110,12 @@ impl<'a> Function<'a> {
         self.revision
     }
 
+    /// The instruction that each edit made, moved, changed or erased, unless some edit changed the
+    /// header, a block, an edge or a block argument.
+    pub fn edited_insts(&self) -> Option<&[Inst]> {
+        Some(&self.storage.edited_insts[..]).filter(|insts| insts.len() == self.revision as usize)
+    }
+
     /// Whether an edit had to name a type that is not known. Such a function cannot be printed.
     pub fn has_unspelled_type(&self) -> bool {
         self.has_unspelled_type.get()
@@ -118,7 +124,7 @@ impl<'a> Function<'a> {
     /// False only if the function has no such instruction. It costs nothing to ask.
     #[inline]
     pub fn may_contain(&self, opcode: Opcode) -> bool {
-        self.storage.opcodes_seen[opcode as usize / 64] & (1 << (opcode as usize % 64)) != 0
+        self.storage.opcodes_seen.0[opcode as usize]
     }
 
     /// Upper bounds on the indices of blocks, instructions and values, for dense side tables.
@@ -225,7 +231,12 @@ impl<'a> Function<'a> {
     /// A snapshot of the instructions with any of the distinct `opcodes`, in layout order.
     pub fn find_all(&self, opcodes: &[Opcode]) -> Vec<Inst> {
         let mut found = Vec::new();
-        opcodes.iter().for_each(|&opcode| self.for_each_with(opcode, |inst| found.push(inst)));
+        opcodes.iter().for_each(|&opcode| {
+            self.for_each_with(opcode, |inst| {
+                found.reserve(if found.is_empty() { 16 } else { 1 });
+                found.push(inst);
+            })
+        });
         if found.len() < 2 {
             return found;
         }

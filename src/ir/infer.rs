@@ -52,7 +52,6 @@ impl<'a> Function<'a> {
         let operand_type = |index| self.value_type(self.operand(inst, index));
         let ty = match info.result_type {
             TypeRule::First => self.types.intern(self.written_types(inst).find(|&(_, annotates)| !annotates)?.0),
-            TypeRule::Last if let Some(stated) = self.final_simple_type(inst) => self.types.intern(stated),
             TypeRule::Last => self.types.intern(self.written_types(inst).last()?.0),
             TypeRule::Operand(index) => operand_type(index.into())?,
             TypeRule::Pointee => operand_type(0)?.object(),

@@ -113,10 +113,12 @@ bitflags::bitflags! {
         const NON_OSSA_ONLY = 1 << 10;
         /// Found only in raw SIL.
         const RAW_ONLY = 1 << 11;
-        /// Strings or member names may stand before its operands.
-        const QUOTES = 1 << 12;
+        /// It names a field or case, after a `#`.
+        const MEMBER = 1 << 12;
         /// May begin or end a stack allocation or a coroutine.
         const NESTS = 1 << 13;
+        /// A full apply or a `partial_apply`.
+        const APPLIES = 1 << 14;
         const ANY_EFFECT = Self::READS.bits() | Self::WRITES.bits() | Self::RELEASES.bits() | Self::TRAPS.bits();
     }
 }

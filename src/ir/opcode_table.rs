@@ -56,14 +56,15 @@ impl Opcode {
     }
 
     /// A full apply or a `partial_apply`.
+    #[inline]
     pub fn is_apply(self) -> bool {
-        self.is_full_apply() || self == Self::PartialApply
+        self.has(Flags::APPLIES)
     }
 }
 
 opcodes! {
     // An instruction that this table does not list. It may do anything with its operands.
-    Unknown "(unknown)" [; Escape] (Many, Special, Computed) [ANY_EFFECT BARRIER QUOTES]
+    Unknown "(unknown)" [; Escape] (Many, Special, Computed) [ANY_EFFECT BARRIER]
 
     // Allocation
     AllocStack "alloc_stack" [] (One, First, Address) [NESTS]
@@ -103,7 +104,7 @@ opcodes! {
     StoreBorrow "store_borrow" [Borrow, Init] (One, Operand(1), Address) [OSSA_ONLY]
     Assign "assign" [Destroy, Target] () [RELEASES RAW_ONLY]
     AssignByWrapper "assign_by_wrapper" [Destroy, Modify, Inspect, Inspect] () [ANY_EFFECT RAW_ONLY]
-    AssignOrInit "assign_or_init" [Inspect, Destroy, Inspect, Inspect] () [ANY_EFFECT RAW_ONLY QUOTES]
+    AssignOrInit "assign_or_init" [Inspect, Destroy, Inspect, Inspect] () [ANY_EFFECT RAW_ONLY]
     MarkUninitialized "mark_uninitialized" [Consume] (One, Operand(0), OwnedUnlessTrivial) [RAW_ONLY]
     MarkFunctionEscape "mark_function_escape" [; Escape] () [RAW_ONLY]
     CopyAddr "copy_addr" [Source, Target] () []
@@ -190,19 +191,19 @@ opcodes! {
     BaseAddrForOffset "base_addr_for_offset" [] (One, First, Address) [PURE]
     HasSymbol "has_symbol" [] (One, Fixed("Builtin.Int1"), None) [PURE]
     TypeValue "type_value" [] (One, First, None) [PURE]
-    KeyPath "keypath" [; Consume] (One, First, Owned) [ANY_EFFECT QUOTES]
+    KeyPath "keypath" [; Consume] (One, First, Owned) [ANY_EFFECT]
 
     // Dispatch and calls
     ClassMethod "class_method" [Inspect] (One, Last, None) [PURE]
     SuperMethod "super_method" [Inspect] (One, Last, None) [PURE]
     ObjCMethod "objc_method" [InspectUnowned] (One, Last, None) [PURE]
     ObjCSuperMethod "objc_super_method" [InspectUnowned] (One, Last, None) [PURE]
-    WitnessMethod "witness_method" [; Extend] (One, Last, None) [PURE QUOTES]
-    Apply "apply" [Varies; Varies] (One, Special, Computed) [ANY_EFFECT]
-    BeginApply "begin_apply" [Varies; Varies] (Many, Special, Computed) [ANY_EFFECT NESTS]
+    WitnessMethod "witness_method" [; Extend] (One, Last, None) [PURE]
+    Apply "apply" [Varies; Varies] (One, Special, Computed) [ANY_EFFECT APPLIES]
+    BeginApply "begin_apply" [Varies; Varies] (Many, Special, Computed) [ANY_EFFECT NESTS APPLIES]
     EndApply "end_apply" [EndScope] (One, Last, OwnedUnlessTrivial) [ANY_EFFECT NESTS]
     AbortApply "abort_apply" [EndScope] () [ANY_EFFECT NESTS]
-    PartialApply "partial_apply" [Varies; Varies] (One, Special, Owned) [NESTS]
+    PartialApply "partial_apply" [Varies; Varies] (One, Special, Owned) [NESTS APPLIES]
     Builtin "builtin" [; Varies] (One, Last, OwnedUnlessTrivial) [NESTS]
     Thunk "thunk" [Forward] (One, Special, Computed) [ANY_EFFECT]
     FunctionExtractIsolation "function_extract_isolation" [Extract] (One, Fixed("Optional<any Actor>"), Guaranteed) [PURE]
@@ -219,22 +220,22 @@ opcodes! {
     Object "object" [; Forward] (One, First, Forwarded) [PURE]
     Vector "vector" [; Forward] (One, Special, Forwarded) [PURE]
     TupleExtract "tuple_extract" [Extract] (One, Element, GuaranteedUnlessTrivial) [PURE]
-    StructExtract "struct_extract" [Extract] (One, Member, GuaranteedUnlessTrivial) [PURE]
+    StructExtract "struct_extract" [Extract] (One, Member, GuaranteedUnlessTrivial) [PURE MEMBER]
     TupleElementAddr "tuple_element_addr" [Project] (One, Element, Address) [PURE]
-    StructElementAddr "struct_element_addr" [Project] (One, Member, Address) [PURE]
+    StructElementAddr "struct_element_addr" [Project] (One, Member, Address) [PURE MEMBER]
     DestructureTuple "destructure_tuple" [Forward] (Many, Special, Forwarded) [PURE]
     DestructureStruct "destructure_struct" [Forward] (Many, Special, Forwarded) [PURE]
-    RefElementAddr "ref_element_addr" [Interior] (One, Member, Address) [PURE]
+    RefElementAddr "ref_element_addr" [Interior] (One, Member, Address) [PURE MEMBER]
     RefTailAddr "ref_tail_addr" [Interior] (One, Last, Address) [PURE]
 
     // Enums
-    Enum "enum" [; Forward] (One, First, Forwarded) [PURE QUOTES]
-    UncheckedEnumData "unchecked_enum_data" [Forward] (One, Member, Forwarded) [PURE]
-    InitEnumDataAddr "init_enum_data_addr" [Project] (One, Member, Address) [PURE]
-    InjectEnumAddr "inject_enum_addr" [Modify] () []
-    UncheckedTakeEnumDataAddr "unchecked_take_enum_data_addr" [Project] (One, Member, Address) []
-    SelectEnum "select_enum" [Inspect; Forward] (One, Last, Forwarded) [PURE QUOTES]
-    SelectEnumAddr "select_enum_addr" [Read; Trivial] (One, Last, None) [QUOTES]
+    Enum "enum" [; Forward] (One, First, Forwarded) [PURE MEMBER]
+    UncheckedEnumData "unchecked_enum_data" [Forward] (One, Member, Forwarded) [PURE MEMBER]
+    InitEnumDataAddr "init_enum_data_addr" [Project] (One, Member, Address) [PURE MEMBER]
+    InjectEnumAddr "inject_enum_addr" [Modify] () [MEMBER]
+    UncheckedTakeEnumDataAddr "unchecked_take_enum_data_addr" [Project] (One, Member, Address) [MEMBER]
+    SelectEnum "select_enum" [Inspect; Forward] (One, Last, Forwarded) [PURE]
+    SelectEnumAddr "select_enum_addr" [Read; Trivial] (One, Last, None) []
 
     // Existentials
     InitExistentialAddr "init_existential_addr" [Project] (One, Last, Address) []
@@ -327,6 +328,6 @@ opcodes! {
     DynamicMethodBr "dynamic_method_br" [Inspect] () [TERMINATOR]
     CheckedCastBr "checked_cast_br" [Forward] () [TERMINATOR READS]
     CheckedCastAddrBr "checked_cast_addr_br" [Source, Target] () [TERMINATOR ANY_EFFECT]
-    TryApply "try_apply" [Varies; Varies] () [TERMINATOR ANY_EFFECT]
+    TryApply "try_apply" [Varies; Varies] () [TERMINATOR ANY_EFFECT APPLIES]
     AwaitAsyncContinuation "await_async_continuation" [Trivial] () [TERMINATOR ANY_EFFECT BARRIER]
 }

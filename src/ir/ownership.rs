@@ -3,7 +3,7 @@
 use super::infer::with_stack;
 use super::storage::ValueData;
 use super::{Attrs, Def, Function, Inst, Opcode, OwnershipRule, Role, TypeRule, Use, Value};
-use crate::types::{Convention, Parameter, Representation, Truth, Ty, lex};
+use crate::types::{Convention, Facts, Parameter, Representation, Truth, Ty, lex};
 
 /// How a value's lifetime is managed. Addresses, trivial values and everything in a function
 /// without ownership have `None`.
@@ -235,7 +235,12 @@ impl<'a> Function<'a> {
         if self.is_managed_by_a_use(value) {
             return Kind::of(ownership);
         }
-        match self.value_type(value).map_or(Truth::Unknown, |ty| self.is_trivial(ty)) {
+        // The arithmetic of inlined code is so common that its types are not worth interning.
+        let builtin_type = self.defined_by(value, Opcode::Builtin).and_then(|inst| self.final_builtin_type(inst));
+        if builtin_type.is_some_and(|name| Facts::of_builtin(name).trivial.is_yes()) {
+            return Kind::None;
+        }
+        match self.is_value_trivial(value) {
             Truth::Yes => Kind::None,
             Truth::No => Kind::of(ownership),
             Truth::Unknown if self.users(value).any(|user| self.has_attr(user, Attrs::TRIVIAL)) => Kind::None,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::text::without_debug_suffix;
-use super::{Attrs, Flags, Opcode, TypeRule};
+use super::{Attrs, Flags, Opcode, Padded};
 use crate::types::lex::{self, byte_at};
 
 /// A place in an instruction's text that names a value or a block.
@@ -46,36 +46,42 @@ impl Name {
 
     /// The value name whose `%` is at `start`.
     #[inline(always)]
-    pub fn of_value(text: &str, start: usize) -> Self {
-        Self::numbered_from(text, start, start + 1)
-    }
-
-    #[inline]
-    pub fn of_block(text: &str, start: usize) -> Self {
-        match text.as_bytes().get(start..) {
-            Some([b'b', b'b', ..]) => Self::numbered_from(text, start, start + 2),
-            _ => Self::spelled(text, start, start),
-        }
+    pub fn of_value(code: Padded<'_>, start: usize) -> Self {
+        Self::numbered_from(code, start, start + 1)
     }
 
     #[inline(always)]
-    fn numbered_from(text: &str, start: usize, digits: usize) -> Self {
-        let (mut end, mut number) = (digits, 0u32);
-        while let digit @ 0..10 = byte_at(text, end).wrapping_sub(b'0') {
-            (end, number) = (end + 1, number.wrapping_mul(10).wrapping_add(digit.into()));
-        }
-        // `%07` is another name than `%7`.
-        let is_canonical = end == digits + 1 || ((2..10).contains(&(end - digits)) && byte_at(text, digits) != b'0');
-        if is_canonical && !lex::is_word(byte_at(text, end)) {
-            Self { hole: Hole::new(start, end), number }
-        } else {
-            Self::spelled(text, start, end)
+    pub fn of_block(code: Padded<'_>, start: usize) -> Self {
+        match code.chunk(start) {
+            b"bb" => Self::numbered_from(code, start, start + 2),
+            _ => Self::spelled(code, start, start),
         }
     }
 
+    /// Reads up to four digits at once, with no branch on how many there are.
+    #[inline(always)]
+    fn numbered_from(code: Padded<'_>, start: usize, digits: usize) -> Self {
+        let bytes @ &[first, second, third, fourth, _] = code.chunk(digits);
+        let values = u32::from_le_bytes([first, second, third, fourth]) ^ 0x3030_3030;
+        let count = ((values | values.wrapping_add(0x7676_7676)) & 0x8080_8080).trailing_zeros() / 8;
+        if count == 0 || lex::is_word(bytes[count as usize]) || (first == b'0' && count > 1) {
+            return Self::unusual(code, start, digits);
+        }
+        let pairs = ((values << (32 - 8 * count)).wrapping_mul(1 + (10 << 8)) >> 8) & 0x00FF_00FF;
+        Self { hole: Hole::new(start, digits + count as usize), number: pairs.wrapping_mul(1 + (100 << 16)) >> 16 }
+    }
+
+    /// `%07` is another name than `%7`.
     #[cold]
-    fn spelled(text: &str, start: usize, at: usize) -> Self {
-        Self { hole: Hole::new(start, lex::word_end(text, at)), number: Self::NOT_NUMBERED }
+    fn unusual(code: Padded<'_>, start: usize, digits: usize) -> Self {
+        let name = Self::spelled(code, start, digits);
+        let number = code.text().get(digits..name.hole.end as usize).filter(|number| !number.starts_with('0'));
+        number.and_then(|number| number.parse().ok()).map_or(name, |number| Self { number, ..name })
+    }
+
+    #[cold]
+    fn spelled(code: Padded<'_>, start: usize, at: usize) -> Self {
+        Self { hole: Hole::new(start, lex::word_end(code.text(), at)), number: Self::NOT_NUMBERED }
     }
 }
 
@@ -114,64 +120,54 @@ pub(crate) fn continues_instruction(word: &str) -> bool {
     )
 }
 
-/// Scans `text`, which starts at the opcode and has no comment. `is_plain` promises that it holds
-/// no `undef` and no backquote, so that every `%` outside a string is an operand.
+/// Scans `code`, which starts at the opcode and has no comment.
 #[inline(always)]
-pub(crate) fn scan(text: &str, is_plain: bool, mut on_operand: impl FnMut(Name)) -> Result<Scanned, ScanError> {
-    let bytes = text.as_bytes();
-    let at_end = |message| Err(ScanError { at: text.len(), message });
-    let (opcode, name_end) = read_opcode(text)?;
-    if let Some(b',' | b':' | b'(' | b'=') = bytes.last() {
+pub(crate) fn scan(code: Padded<'_>, mut on_operand: impl FnMut(Name)) -> Result<Scanned, ScanError> {
+    let at_end = |message| Err(ScanError { at: code.len(), message });
+    let name_end = code.find::<16, 1>(0, [b' ']);
+    let (opcode, name_end) = match Opcode::named(code, name_end) {
+        Opcode::Unknown => read_unusual_opcode(code)?,
+        opcode => (opcode, name_end),
+    };
+    if let b"," | b":" | b"(" | b"=" = code.chunk(code.len() - 1) {
         return at_end("the instruction is cut short");
     }
-    let (mut attrs, mut at) = match bytes[name_end..] {
-        [] | [b' ', b'%' | b'$' | b'"' | b'@', ..] => (Attrs::empty(), name_end),
-        _ => read_attributes(text, name_end),
+    let (mut attrs, mut at) = match code.chunk(name_end) {
+        [b' ', b'!'..=b'Z' | b'a'..=b'z'] => (Attrs::empty(), name_end),
+        _ => read_attributes(code, name_end),
     };
-    let (info, mut operands_text, mut callee_type_at) = (opcode.info(), text, 0);
-    if opcode.is_apply() {
-        let Some(found) = callee_type_start(text) else { return at_end("expected `:` and the callee's type") };
-        (callee_type_at, operands_text) = (found as u32, &text[..found]);
+    let (info, mut operands_end, mut callee_type_at) = (opcode.info(), code.len(), 0);
+    if opcode.has(Flags::APPLIES | Flags::MEMBER) {
+        if opcode.is_apply() {
+            let Some(found) = callee_type_start(code) else { return at_end("expected `:` and the callee's type") };
+            (callee_type_at, operands_end) = (found as u32, found);
+        } else if code.find::<32, 1>(name_end, [b'#']) == code.len() {
+            return at_end("expected a `#` and the name of a field or case");
+        }
     }
     let wanted = if info.more_operands.is_some() { usize::MAX } else { info.operands.len() };
-    let (mut count, mut last_start) = (0, 0);
+    let mut count = 0;
     while count < wanted {
-        let Some(name) = next_operand(operands_text, at, is_plain) else { break };
+        let Some(name) = next_operand(code, opcode, at, operands_end) else {
+            if count < info.operands.len() {
+                return at_end("expected another operand");
+            }
+            break;
+        };
+        // `store %0 to [init] %1`
+        if count == 1 && name.hole.start as usize > at + ", ".len() {
+            attrs |= attributes_before(code, name.hole.start as usize);
+        }
         on_operand(name);
-        (count, last_start, at) = (count + 1, name.hole.start as usize, name.hole.end as usize);
-    }
-    if count < info.operands.len() {
-        return at_end("expected another operand");
-    }
-    let names_member =
-        matches!(info.result_type, TypeRule::Member) || matches!(opcode, Opcode::Enum | Opcode::InjectEnumAddr);
-    if names_member && lex::find_any(text, name_end, [b'#']).is_none() {
-        return at_end("expected a `#` and the name of a field or case");
-    }
-    // `store %0 to [init] %1`
-    if count == 2
-        && let [before @ .., b']'] = bytes[..last_start].trim_ascii_end()
-        && let Some(open) = before.iter().rposition(|&byte| byte == b'[')
-    {
-        attrs |= read_attributes(text, open).0;
+        (count, at) = (count + 1, name.hole.end as usize);
     }
     Ok(Scanned { opcode, attrs, callee_type_at })
 }
 
-/// The opcode that `text` starts with, and where its name ends.
-#[inline(always)]
-fn read_opcode(text: &str) -> Result<(Opcode, usize), ScanError> {
-    let end = lex::find_any(text, 0, [b' ']).unwrap_or(text.len());
-    match Opcode::named(&text.as_bytes()[..end]) {
-        Opcode::Unknown => read_unusual_opcode(text),
-        opcode => Ok((opcode, end)),
-    }
-}
-
 #[cold]
-fn read_unusual_opcode(text: &str) -> Result<(Opcode, usize), ScanError> {
-    let name = lex::first_word(text);
-    match Opcode::named(name.as_bytes()) {
+fn read_unusual_opcode(code: Padded<'_>) -> Result<(Opcode, usize), ScanError> {
+    let name = lex::first_word(code.text());
+    match Opcode::named(code, name.len()) {
         Opcode::Unknown if !byte_at(name, 0).is_ascii_lowercase() || continues_instruction(name) => {
             Err(ScanError { at: 0, message: "expected an instruction" })
         }
@@ -179,38 +175,47 @@ fn read_unusual_opcode(text: &str) -> Result<(Opcode, usize), ScanError> {
     }
 }
 
+/// The attribute that stands just before `at`, if any.
+#[inline(never)]
+fn attributes_before(code: Padded<'_>, at: usize) -> Attrs {
+    let [before @ .., b']'] = code.bytes()[..at].trim_ascii_end() else { return Attrs::empty() };
+    let open = before.iter().rposition(|&byte| byte == b'[');
+    open.map_or(Attrs::empty(), |open| Attrs::named(&before[open + 1..]))
+}
+
 /// The attributes from `at` on, and a place before any operand that they hold or that follows.
-fn read_attributes(text: &str, mut at: usize) -> (Attrs, usize) {
-    let (mut attrs, mut first_group) = (Attrs::empty(), None);
+#[inline(never)]
+fn read_attributes(code: Padded<'_>, mut at: usize) -> (Attrs, usize) {
+    let (text, mut attrs, mut first_group) = (code.text(), Attrs::empty(), None);
     loop {
-        at = lex::skip_space(text, at);
-        if byte_at(text, at) != b'[' {
+        let open = lex::skip_space(text, at);
+        if byte_at(text, open) != b'[' {
             return (attrs, first_group.unwrap_or(at));
         }
-        let close = lex::find_any(text, at, [b']']).unwrap_or(at + 1);
-        let known = Attrs::named(&text[at + 1..close]);
+        let close = code.find::<16, 1>(open + 1, [b']']);
+        let known = Attrs::named(&text.as_bytes()[open + 1..close]);
         if known.is_empty() {
-            attrs |= Attrs::named(lex::first_word(&text[at + 1..]));
-            (first_group, at) = (first_group.or(Some(at)), lex::skip_group(text, at));
+            attrs |= Attrs::named(lex::first_word(&text[open + 1..]).as_bytes());
+            (first_group, at) = (first_group.or(Some(open)), lex::skip_group(text, open));
         } else {
-            (attrs, at) = (attrs | known, close + 1);
+            (attrs, at) = (attrs | known, text.len().min(close + 1));
         }
     }
 }
 
 impl Scanned {
-    /// Finds the blocks that `text`, from which this was scanned, branches to.
+    /// Finds the blocks that `code`, from which this was scanned, branches to.
     #[inline(always)]
-    pub fn successors(self, text: &str, on_successor: impl FnMut(Name)) -> Result<(), ScanError> {
+    pub fn successors(self, code: Padded<'_>, on_successor: impl FnMut(Name)) -> Result<(), ScanError> {
         if self.opcode.has(Flags::TERMINATOR) || self.opcode == Opcode::Unknown {
-            self.read_successors(without_debug_suffix(text), on_successor)
+            self.read_successors(code, on_successor)
         } else {
             Ok(())
         }
     }
 
     #[inline(never)]
-    fn read_successors(self, text: &str, mut on_successor: impl FnMut(Name)) -> Result<(), ScanError> {
+    fn read_successors(self, code: Padded<'_>, mut on_successor: impl FnMut(Name)) -> Result<(), ScanError> {
         let expected = match self.opcode {
             Opcode::Br => 1..=1,
             Opcode::AwaitAsyncContinuation => 1..=2,
@@ -221,22 +226,28 @@ impl Scanned {
         };
         let from = match self.opcode {
             Opcode::TryApply => self.callee_type_at as usize,
-            Opcode::Unknown => lex::word_end(text, 0),
+            Opcode::Unknown => lex::word_end(code.text(), 0),
             known => known.name().len(),
         };
-        let leading_clauses = usize::from(!matches!(self.opcode, Opcode::Br | Opcode::Unknown));
+        let text = without_debug_suffix(code.text());
+        let mut at =
+            if matches!(self.opcode, Opcode::Br | Opcode::Unknown) { from } else { clause_end(text, from) + 1 };
         let mut count = 0;
-        for clause in clauses(text.get(from..).unwrap_or("")).skip(leading_clauses) {
-            let Some(start) = label_start(clause) else { continue };
-            let name = Name::of_block(text, clause.as_ptr().addr() - text.as_ptr().addr() + start);
-            let rest_of_clause = &clause[start + name.hole.range().len()..];
-            let is_label = !name.hole.range().is_empty()
-                && byte_at(clause, start) != b'$'
-                && matches!(byte_at(rest_of_clause.trim_ascii_start(), 0), 0 | b'(' | b'!');
-            if is_label && (self.opcode != Opcode::Unknown || is_numbered_label(&clause[start..])) {
+        while at < text.len() {
+            let start = lex::skip_space(text, at);
+            let label = if code.chunk(start) == b"bb" { Some(start) } else { label_start(text, start) };
+            let name = label.filter(|&label| byte_at(text, label) != b'$').map(|label| Name::of_block(code, label));
+            let Some(name) = name.filter(|name| !name.hole.range().is_empty()) else {
+                at = clause_end(text, start) + 1;
+                continue;
+            };
+            let next = lex::skip_space(text, name.hole.end as usize);
+            let is_label = matches!(byte_at(text, next), 0 | b',' | b'(' | b'!');
+            if is_label && (self.opcode != Opcode::Unknown || is_numbered_label(&text[name.hole.range()])) {
                 on_successor(name);
                 count += 1;
             }
+            at = 1 + if matches!(byte_at(text, next), 0 | b',') { next } else { clause_end(text, next) };
         }
         if expected.contains(&count) {
             return Ok(());
@@ -245,36 +256,40 @@ impl Scanned {
     }
 }
 
-/// The comma-separated clauses of a terminator. Case names are skipped whole, since they are
-/// printed without quotes whatever they hold.
+/// The comma that ends the clause at `at`, or the end of `text`. Case names are skipped whole,
+/// since they are printed without quotes whatever they hold.
+fn clause_end(text: &str, at: usize) -> usize {
+    let rest = text.get(at..).unwrap_or("");
+    let name_end = if rest.starts_with("case #") { case_name_end(rest) } else { 0 };
+    lex::find_comma(&rest[name_end..]).map_or(text.len(), |comma| at + name_end + comma)
+}
+
+/// Where the first `!enumelt` starts, or else zero.
+fn case_name_end(text: &str) -> usize {
+    let mut marks = std::iter::successors(lex::find_any(text, 0, [b'!']), |&at| lex::find_any(text, at + 1, [b'!']));
+    marks.find(|&at| text[at..].starts_with("!enumelt")).unwrap_or(0)
+}
+
+/// The comma-separated clauses of a terminator.
 pub(super) fn clauses(text: &str) -> impl Iterator<Item = &str> {
-    let mut rest = text;
+    let mut at = 0;
     std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let name_end = if rest.starts_with("case #") { rest.find("!enumelt").unwrap_or(0) } else { 0 };
-        let end = lex::find_comma(&rest[name_end..]).map_or(rest.len(), |comma| name_end + comma);
-        let clause = rest[..end].trim_ascii_end();
-        (!rest.is_empty()).then(|| {
-            rest = rest.get(end + 1..).unwrap_or("");
-            clause
-        })
+        let start = Some(lex::skip_space(text, at)).filter(|&start| start < text.len())?;
+        at = clause_end(text, start) + 1;
+        Some(text[start..at - 1].trim_ascii_end())
     })
 }
 
-/// Where one clause of a terminator would name a block.
-#[inline]
-fn label_start(clause: &str) -> Option<usize> {
-    if clause.starts_with("bb") {
-        return Some(0);
-    }
-    let keyword = lex::first_word(clause);
-    let after_keyword = lex::skip_space(clause, keyword.len());
+/// Where the clause at `start` would name a block.
+fn label_start(text: &str, start: usize) -> Option<usize> {
+    let keyword = lex::first_word(&text[start..]);
+    let after_keyword = lex::skip_space(text, start + keyword.len());
     Some(match keyword {
-        "case" => lex::skip_space(clause, lex::split_at_last_byte(clause, b':')?.0.len() + 1),
-        "default" | "normal" | "error" | "resume" | "unwind" if lex::is_word(byte_at(clause, after_keyword)) => {
+        "case" => lex::skip_space(text, start + text[start..clause_end(text, start)].rfind(':')? + 1),
+        "default" | "normal" | "error" | "resume" | "unwind" if lex::is_word(byte_at(text, after_keyword)) => {
             after_keyword
         }
-        _ => 0,
+        _ => start,
     })
 }
 
@@ -283,11 +298,12 @@ fn is_numbered_label(label: &str) -> bool {
 }
 
 /// The `$` of the `) : $TYPE` that follows a call's arguments.
-fn callee_type_start(text: &str) -> Option<usize> {
+#[inline(never)]
+fn callee_type_start(code: Padded<'_>) -> Option<usize> {
     let mut at = 0;
     loop {
-        at = lex::find_any(text, at + 1, [b'$'])?;
-        if let [before @ .., b':'] = text.as_bytes()[..at].trim_ascii_end()
+        at = Some(code.find::<32, 1>(at + 1, [b'$'])).filter(|&at| at < code.len())?;
+        if let [before @ .., b':'] = code.bytes()[..at].trim_ascii_end()
             && before.trim_ascii_end().ends_with(b")")
         {
             return Some(at);
@@ -295,42 +311,51 @@ fn callee_type_start(text: &str) -> Option<usize> {
     }
 }
 
+/// The first operand from `at` up to `end`.
 #[inline(always)]
-fn next_operand(text: &str, mut at: usize, is_plain: bool) -> Option<Name> {
-    let bytes = text.as_bytes();
-    loop {
-        at = match bytes.get(at..)? {
-            [b' ' | b'(', b'%', ..] => at + 1,
-            _ if is_plain => lex::find_any(text, at, *b"%\"")?,
-            _ => next_special(text, at)?,
-        };
-        at = match bytes[at..] {
-            // A key path's `%$0` is one of its own indices.
-            [b'%', next, ..] if lex::is_word(next) && next != b'$' => return Some(Name::of_value(text, at)),
-            [b'"' | b'`', ..] => lex::skip_quoted(text, at),
-            [b'u', ..] => return Some(Name::spelled(text, at, at)),
-            _ => at + 1,
-        };
-    }
+fn next_operand(code: Padded<'_>, opcode: Opcode, at: usize, end: usize) -> Option<Name> {
+    let start = match code.chunk(at) {
+        _ if at + "%0".len() > end => return None,
+        [b' ' | b'(', b'%', b'0'..=b'9', _] if at + 2 < end => at + 1,
+        [b',', b' ', b'%', b'0'..=b'9'] if at + 3 < end => at + 2,
+        // A type follows the arguments of a call or a builtin.
+        b") : " if opcode != Opcode::Unknown => return None,
+        _ => find_operand(code, at, end)?,
+    };
+    Some(if code.chunk(start) == b"%" { Name::of_value(code, start) } else { Name::spelled(code, start, start) })
 }
 
-/// The next `%`, quote or `undef` that is not part of a name.
-fn next_special(text: &str, mut at: usize) -> Option<usize> {
-    let bytes = text.as_bytes();
-    loop {
-        at = match *bytes.get(at)? {
-            b'%' | b'"' | b'`' => return Some(at),
-            b'#' => lex::find_any(text, at, *b"!,").unwrap_or(at + 1),
-            byte if lex::is_word(byte) => {
-                let end = lex::word_end(text, at);
-                if &text[at..end] == "undef" && !matches!(bytes[at - 1], b'@' | b'.') {
-                    return Some(at);
-                }
-                end
-            }
+/// Where the next `%name` or `undef` starts that is not part of a string or of another name.
+#[inline(never)]
+fn find_operand(code: Padded<'_>, mut at: usize, end: usize) -> Option<usize> {
+    const STEP: usize = 32;
+    while at < end {
+        let ahead = code.chunk::<{ STEP + 4 }>(at);
+        let (here, later) = (ahead.first_chunk::<STEP>()?, ahead.last_chunk::<STEP>()?);
+        let may_be_undef = lex::matches_in(here, [b'u']) & lex::matches_in(later, [b'f']);
+        let marks = lex::matches_in(here, *b"%\"`#") | may_be_undef;
+        if marks == 0 {
+            at += STEP;
+            continue;
+        }
+        at += marks.trailing_zeros() as usize;
+        at = match *code.chunk(at) {
+            _ if at + 1 >= end => return None,
+            // A key path's `%$0` is one of its own indices.
+            [b'%', next] if lex::is_word(next) && next != b'$' => return Some(at),
+            [b'"' | b'`', _] => lex::skip_quoted(code.text(), at),
+            // The name of a case is printed without quotes, whatever it holds.
+            [b'#', _] => Some(code.find::<32, 2>(at, *b"!,")).filter(|&to| code.chunk(to) == b"!").unwrap_or(at + 1),
+            [b'u', _] if is_undef(code.text(), at) => return Some(at),
             _ => at + 1,
         };
     }
+    None
+}
+
+fn is_undef(text: &str, at: usize) -> bool {
+    let before = byte_at(text, at - 1);
+    lex::first_word(&text[at..]) == "undef" && !lex::is_word(before) && !matches!(before, b'@' | b'.' | b'#')
 }
 
 /// The text from the `$` on, if `: $` follows the operand that ends at `hole_end`.

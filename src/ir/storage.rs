@@ -123,6 +123,16 @@ pub(crate) struct BlockData<'a> {
     pub successors: SmallVec<[Block; 4]>,
 }
 
+/// For each opcode, whether the function has it or once had.
+#[derive(Debug)]
+pub(crate) struct OpcodesSeen(pub [bool; Opcode::ALL.len()]);
+
+impl Default for OpcodesSeen {
+    fn default() -> Self {
+        Self([false; _])
+    }
+}
+
 /// Every table of one function. Nothing is ever removed from them: erasing only unlinks.
 #[derive(Debug, Default)]
 pub(crate) struct Storage<'a> {
@@ -131,13 +141,16 @@ pub(crate) struct Storage<'a> {
     pub uses: PrimaryMap<Use, UseData>,
     pub blocks: PrimaryMap<Block, BlockData<'a>>,
     pub successors: Vec<SuccessorData>,
-    /// A bit for each opcode that the function has, or once had.
-    pub opcodes_seen: [u64; 4],
+    pub opcodes_seen: Box<OpcodesSeen>,
     /// The opcode of each instruction that is in a block, as a byte, to be searched many at a time.
     pub live_opcodes: Vec<u8>,
     /// An edit added a block, so the numbers of blocks no longer follow the layout.
     pub has_new_blocks: bool,
     pub erased_count: usize,
+    /// See [`super::Function::edited_insts`].
+    pub edited_insts: Vec<Inst>,
+    /// The values that operands had before an edit gave them others.
+    pub replaced_operands: Vec<Value>,
 }
 
 /// The main tables as plain slices. A hot loop keeps these in registers, where it would read the
@@ -188,14 +201,21 @@ impl<'a> Storage<'a> {
         }
     }
 
-    pub fn clear(&mut self) {
+    /// Empties the tables, and makes room for about this many instructions.
+    pub fn clear_for(&mut self, insts: usize) {
         self.insts.clear();
         self.values.clear();
         self.uses.clear();
         self.blocks.clear();
         self.successors.clear();
         self.live_opcodes.clear();
-        (self.opcodes_seen, self.has_new_blocks, self.erased_count) = ([0; 4], false, 0);
+        self.edited_insts.clear();
+        self.replaced_operands.clear();
+        self.insts.reserve(insts);
+        self.values.reserve(insts);
+        self.uses.reserve(insts);
+        self.opcodes_seen.0.fill(false);
+        (self.has_new_blocks, self.erased_count) = (false, 0);
     }
 
     #[inline]
@@ -237,36 +257,20 @@ impl<'a> Storage<'a> {
         self.uses.push(UseData { value, user, prev: None.into(), next, hole, memory_use, is_edited })
     }
 
-    /// Makes `draft` an instruction with no results, at the end of `block` or else in none.
+    /// Makes `draft` an instruction with no results. It is linked to those made just before and after
+    /// it, so either [`Self::close_block`] or [`Self::link`] must follow.
     #[inline(always)]
-    pub fn add_inst(
-        &mut self,
-        draft: Draft,
-        text: &'a str,
-        scanned: Scanned,
-        offset: u32,
-        block: Option<Block>,
-    ) -> Inst {
-        let (Scanned { opcode, attrs, callee_type_at }, inst) = (scanned, self.insts.next_key());
-        let prev = block.map_or(None.into(), |block| std::mem::replace(&mut self.blocks[block].last, inst.into()));
-        let mut order = ORDER_STRIDE;
-        match (prev.expand(), block) {
-            (Some(prev), _) => {
-                let prev = &mut self.insts[prev];
-                (prev.next, order) = (inst.into(), prev.order + order);
-            }
-            (None, Some(block)) => self.blocks[block].first = inst.into(),
-            (None, None) => {}
-        }
-        self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+    pub fn add_inst(&mut self, draft: Draft, text: &'a str, scanned: Scanned, offset: u32, block: Block) -> Inst {
+        let (Scanned { opcode, attrs, callee_type_at }, index) = (scanned, self.insts.len() as u32);
+        self.opcodes_seen.0[opcode as usize] = true;
         self.live_opcodes.push(opcode as u8);
         self.insts.push(InstData {
             text,
             attrs,
-            order,
+            order: u64::from(index + 1) * ORDER_STRIDE,
             block: block.into(),
-            prev,
-            next: None.into(),
+            prev: Inst::from_u32(index.saturating_sub(1)).into(),
+            next: Inst::from_u32(index + 1).into(),
             operands: Run::between(draft.first_use, self.uses.len()),
             results: Run::between(self.values.len(), self.values.len()),
             successors: Run::between(draft.first_successor, self.successors.len()),
@@ -279,13 +283,22 @@ impl<'a> Storage<'a> {
         })
     }
 
+    /// Makes the instructions from number `start` on those of `block`. Returns the last, if there are any.
+    #[inline]
+    pub fn close_block(&mut self, block: Block, start: usize) -> Option<Inst> {
+        let (first, last) = (Inst::new(start), Inst::new(self.insts.len().checked_sub(1).filter(|&it| it >= start)?));
+        (self.insts[first].prev, self.insts[last].next) = (None.into(), None.into());
+        (self.blocks[block].first, self.blocks[block].last) = (first.into(), last.into());
+        Some(last)
+    }
+
     /// Brings `inst` in line with what a scan of its changed text found.
     pub fn rescanned(&mut self, inst: Inst, Scanned { opcode, attrs, callee_type_at }: Scanned) {
         let data = &mut self.insts[inst];
         (data.opcode, data.attrs, data.callee_type_at, data.is_edited) = (opcode, attrs, callee_type_at, true);
         data.callee_signature.set(None);
         data.operands.range().for_each(|operand| self.uses[Use::new(operand)].memory_use.set(None));
-        self.opcodes_seen[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+        self.opcodes_seen.0[opcode as usize] = true;
         if data.block.is_some() {
             self.live_opcodes[inst.index()] = opcode as u8;
         }

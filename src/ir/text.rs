@@ -132,12 +132,11 @@ impl<'a> Function<'a> {
         clauses(self.body_text(select)).skip(1).map(name).zip(self.operands(select).skip(1))
     }
 
-    /// The last of [`Self::written_types`], if it ends the text and is a plain dotted name.
-    pub(super) fn final_simple_type(&self, inst: Inst) -> Option<&'a str> {
+    /// The name in the `) : $Builtin.NAME` that `inst` ends with, if it does.
+    pub(super) fn final_builtin_type(&self, inst: Inst) -> Option<&'a str> {
         let text = self.body_text(inst);
-        let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
-        let sigil = text.bytes().rposition(|byte| !is_in_name(byte))?;
-        text.as_bytes()[..=sigil].ends_with(b") : $").then(|| &text[sigil..])
+        let (before, name) = text.split_at(text.bytes().rposition(|byte| !lex::is_word(byte))? + 1);
+        before.ends_with(") : $Builtin.").then_some(name)
     }
 
     /// Each `$TYPE` that `inst` spells out, and whether it only annotates an operand.

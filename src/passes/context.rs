@@ -43,6 +43,11 @@ impl PassRecord {
         self.applied + self.limited + self.bailouts.len() as u32
     }
 
+    /// Whether the pass found nothing to do, decline or count.
+    pub fn is_empty(&self) -> bool {
+        self.candidates() == 0 && self.counters.is_empty()
+    }
+
     pub fn counter(&self, counter: &Counter) -> i64 {
         self.counters.iter().find(|(known, _)| known.name == counter.name).map_or(0, |&(_, count)| count)
     }

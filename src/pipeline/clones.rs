@@ -9,7 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clone_text::CloneWriter;
 use super::erasure::erase_unreachable;
-use super::function::{Requests, Runner};
+use super::function::Requests;
+use super::runner::Runner;
 use super::{CloneOutcome, FunctionOutcome, ModuleOutcome, Plan, Problem, Status, Timings};
 use crate::passes::CloneRequest;
 use crate::passes::counters::{CLONES_MADE, Counter, ORIGINALS_ERASED};
@@ -111,7 +112,7 @@ fn build_all(
                     let (outcome, requests) = runner.run_clone(step, request);
                     Built { request: request.clone(), outcome, requests }
                 };
-                (batch.iter().map(build).collect::<Vec<_>>(), runner.timings)
+                (batch.iter().map(build).collect::<Vec<_>>(), runner.timings())
             })
         };
         let batches: Vec<_> = round.par_chunks(BATCH).map(build_batch).collect();

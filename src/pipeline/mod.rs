@@ -12,6 +12,7 @@ mod module;
 mod outcome;
 mod plan;
 mod registry;
+mod runner;
 mod verification;
 
 pub use census::Census;

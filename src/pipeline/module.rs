@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::clones::add_clones;
-use super::function::Runner;
+use super::runner::Runner;
 use super::{CloneOutcome, FunctionOutcome, Plan, Status, Timings};
 use crate::syntax::{FunctionId, Module, Reader};
 
 /// Workers take functions in batches of about this many bytes.
-const BATCH_BYTES: usize = 128 << 10;
+const BATCH_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Debug)]
 pub struct ModuleOutcome {
@@ -29,14 +29,15 @@ pub fn for_each_definition<R: Send>(
     progress: &(dyn Fn(usize) + Sync),
     work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
 ) -> Vec<R> {
-    share_out(module, &module.definitions().collect::<Vec<_>>(), progress, work)
+    let definitions: Vec<_> = module.definitions().collect();
+    share_out(module, &definitions, progress, |reader, batches| work(reader, &mut batches.flatten().copied()))
 }
 
-fn share_out<R: Send>(
+fn share_out<'d, R: Send>(
     module: &Module<'_>,
-    definitions: &[FunctionId],
+    definitions: &'d [FunctionId],
     progress: &(dyn Fn(usize) + Sync),
-    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
+    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = &'d [FunctionId]>) -> R + Sync,
 ) -> Vec<R> {
     let batch_of = |id| module.function(id).range.end / BATCH_BYTES;
     let bytes = |batch: &[FunctionId]| batch.iter().map(|&id| module.function(id).range.len()).sum::<usize>();
@@ -46,8 +47,7 @@ fn share_out<R: Send>(
     let next = AtomicUsize::new(0);
     let worker = |_| {
         let taken = std::iter::from_fn(|| batches.get(next.fetch_add(1, Ordering::Relaxed)));
-        let mut ids = taken.inspect(|batch| progress(bytes(batch))).flat_map(|batch| batch.iter().copied());
-        module.read(|reader| work(reader, &mut ids))
+        module.read(|reader| work(reader, &mut taken.copied().inspect(|batch| progress(bytes(batch)))))
     };
     (0..rayon::current_num_threads().min(batches.len())).into_par_iter().map(worker).collect()
 }
@@ -71,15 +71,14 @@ pub fn run_functions(
     keeps_text: bool,
     progress: &(dyn Fn(usize) + Sync),
 ) -> ModuleOutcome {
-    let shares = share_out(module, definitions, progress, |reader, ids| {
+    let shares = share_out(module, definitions, progress, |reader, batches| {
         let mut runner = Runner::new(reader, plan, keeps_text);
         let (mut functions, mut requesters) = (Vec::new(), Vec::new());
-        for id in ids {
-            let (function, requests) = runner.run(id);
+        for (function, requests) in batches.flat_map(|batch| runner.run(batch)) {
+            requesters.extend((!requests.is_empty()).then_some((function.id, requests)));
             functions.push(function);
-            requesters.extend((!requests.is_empty()).then_some((id, requests)));
         }
-        (functions, requesters, runner.timings)
+        (functions, requesters, runner.timings())
     });
     let mut outcome = ModuleOutcome { functions: Vec::new(), clones: Vec::new(), timings: Timings::default() };
     let mut all_requesters = Vec::new();

@@ -1,6 +1,6 @@
 //! What came of running the pipeline on one function.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Census;
 use crate::passes::PassRecord;
@@ -138,5 +138,31 @@ impl Timings {
         self.print += other.print;
         self.steps.resize(self.steps.len().max(other.steps.len()), Duration::ZERO);
         self.steps.iter_mut().zip(&other.steps).for_each(|(total, time)| *total += *time);
+    }
+}
+
+/// Shares out one worker's time among its [`Timings`].
+pub(super) struct Clock {
+    pub timings: Timings,
+    lap_start: Instant,
+}
+
+impl Clock {
+    pub fn new(steps: usize) -> Self {
+        Self {
+            timings: Timings { steps: vec![Duration::ZERO; steps], ..Timings::default() },
+            lap_start: Instant::now(),
+        }
+    }
+
+    /// Drops the time since the last charge.
+    pub fn restart(&mut self) {
+        self.lap_start = Instant::now();
+    }
+
+    /// Adds the time since the last charge to one of the timings.
+    pub fn charge(&mut self, account: impl FnOnce(&mut Timings) -> &mut Duration) {
+        let now = Instant::now();
+        *account(&mut self.timings) += now - std::mem::replace(&mut self.lap_start, now);
     }
 }

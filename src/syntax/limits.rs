@@ -6,10 +6,10 @@ use crate::types::lex::{MAX_BRACKET_DEPTH, nests_too_deep};
 pub const MAX_FUNCTION_BYTES: usize = 128 << 20;
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 
-/// The limit that one line of a function is past, if any.
+/// The limit that one line of a function, of this length, is past, if any.
 #[inline(always)]
-pub(super) fn exceeded_by_line(line: &str) -> Option<String> {
-    if line.len() > MAX_BRACKET_DEPTH { exceeded_by_long_line(line) } else { None }
+pub(super) fn exceeded_by_line<'t>(length: usize, line: impl FnOnce() -> &'t str) -> Option<String> {
+    if length > MAX_BRACKET_DEPTH { exceeded_by_long_line(line()) } else { None }
 }
 
 #[cold]

@@ -6,8 +6,8 @@ use super::ParseError;
 use super::limits::exceeded_by_line;
 use super::statements::Statement;
 use crate::ir::scan::{Name, ScanError, annotation, scan};
-use crate::ir::{Block, Def, Flags, Inst, Opcode, ResultCount, Storage, SuccessorData, Use, Value};
-use crate::types::lex::{self, byte_at};
+use crate::ir::{Block, Def, Flags, Inst, Opcode, Padded, ResultCount, Storage, SuccessorData, Use, Value};
+use crate::types::lex;
 
 /// Names of values or blocks. Numbered ones, which is nearly all, skip hashing.
 pub(super) struct Names<'a, K> {
@@ -79,41 +79,41 @@ pub(super) struct Parser<'p, 'a> {
     /// The offset of the function in its file, and of the body in the function.
     pub function_offset: usize,
     pub body_offset: usize,
-    /// The body has no `undef` and no backquote.
-    pub is_plain: bool,
 }
 
 impl<'a> Parser<'_, 'a> {
     pub fn parse(&mut self, statements: impl Iterator<Item = Statement<'a>>) -> Result<(), ParseError> {
-        self.storage.clear();
         self.effects.clear();
         self.scratch.values.clear();
         self.scratch.blocks.clear();
         self.scratch.forward_references.clear();
         self.scratch.targets.clear();
+        // The open block, and the number of its first instruction.
         let (mut current, mut end, mut is_terminated) = (None, 0, false);
         for statement in statements {
-            if let Some(message) = exceeded_by_line(statement.text) {
+            let code = statement.code;
+            if let Some(message) = exceeded_by_line(code.len(), || code.text()) {
                 return Err(ParseError::over_limit(
                     self.function_offset + self.body_offset + statement.offset,
                     message,
                 ));
             }
-            if statement.text.as_bytes().last() == Some(&b':') && lex::is_word(byte_at(statement.text, 0)) {
-                self.check_terminated(current, end)?;
-                (current, is_terminated) = (Some(self.label(statement, current)?), false);
-            } else if current.is_none() && statement.text.starts_with('[') {
-                self.effects.push(statement.text);
+            let [first] = *code.chunk(0);
+            if code.chunk(code.len() - 1) == b":" && lex::is_word(first) {
+                let previous = current.map(|open| self.close(open, end)).transpose()?;
+                (current, is_terminated) = (Some((self.label(statement, previous)?, self.storage.insts.len())), false);
+            } else if current.is_none() && first == b'[' {
+                self.effects.push(code.text());
             } else if is_terminated {
                 return Err(self.error(statement.offset, "expected a block label after the terminator"));
             } else {
                 // The entry block needs no label if it has no arguments.
-                let block = *current.get_or_insert_with(|| self.storage.add_block("", None));
+                let (block, _) = *current.get_or_insert_with(|| (self.storage.add_block("", None), 0));
                 is_terminated = self.instruction(statement, block)?.has(Flags::TERMINATOR);
             }
             end = statement.offset;
         }
-        self.check_terminated(Some(current.ok_or_else(|| self.error(0, "expected a block"))?), end)?;
+        self.close(current.ok_or_else(|| self.error(0, "expected a block"))?, end)?;
         self.resolve_values()?;
         self.resolve_blocks()
     }
@@ -127,27 +127,22 @@ impl<'a> Parser<'_, 'a> {
         ParseError::new(self.function_offset + self.storage.insts[inst].source_offset as usize, message)
     }
 
-    fn last_opcode(&self, block: Block) -> Option<Opcode> {
-        self.storage.blocks[block].last.map(|last| self.storage.insts[last].opcode)
-    }
-
-    fn check_terminated(&self, block: Option<Block>, offset: usize) -> Result<(), ParseError> {
-        let is_terminated =
-            |block| self.last_opcode(block).is_some_and(|last| last.has(Flags::TERMINATOR) || last == Opcode::Unknown);
-        if block.is_none_or(is_terminated) {
-            Ok(())
-        } else {
-            Err(self.error(offset, "the block does not end in a terminator"))
+    /// Ends `block`, whose instructions are those from number `start` on. Its last line is at `offset`.
+    #[inline]
+    fn close(&mut self, (block, start): (Block, usize), offset: usize) -> Result<Block, ParseError> {
+        match self.storage.close_block(block, start).map(|last| self.storage.insts[last].opcode) {
+            Some(last) if last.has(Flags::TERMINATOR) || last == Opcode::Unknown => Ok(block),
+            _ => Err(self.error(offset, "the block does not end in a terminator")),
         }
     }
 
     #[inline(never)]
     fn label(
         &mut self,
-        Statement { text, offset }: Statement<'a>,
+        Statement { code, offset }: Statement<'a>,
         previous: Option<Block>,
     ) -> Result<Block, ParseError> {
-        let Name { hole, number } = Name::of_block(text, 0);
+        let (Name { hole, number }, text) = (Name::of_block(code, 0), code.text());
         let (name, list) = text[..text.len() - 1].split_at(hole.end as usize);
         let block = self.storage.add_block(name, previous);
         if !self.scratch.blocks.define(number, name, block) {
@@ -159,13 +154,15 @@ impl<'a> Parser<'_, 'a> {
         }
         let arguments = list.strip_prefix('(').and_then(|list| list.strip_suffix(')'));
         for argument in lex::list(arguments.ok_or_else(|| self.error(offset, "expected a block label"))?) {
-            let declared = argument.starts_with('%').then(|| Name::of_value(argument, 0)).and_then(|name| {
-                let stated = argument[name.hole.end as usize..].trim_ascii_start().strip_prefix(':')?;
-                lex::find_any(stated, 0, [b'$']).map(|_| (name, stated.trim_ascii_start()))
+            let start = code.offset_of(argument);
+            let declared = argument.starts_with('%').then(|| Name::of_value(code, start)).and_then(|name| {
+                let stated = argument[name.hole.range().len()..].trim_ascii_start().strip_prefix(':')?;
+                let has_type = code.find::<16, 1>(name.hole.end as usize, [b'$']) < start + argument.len();
+                has_type.then(|| (name, stated.trim_ascii_start()))
             });
             let (name, stated) =
                 declared.ok_or_else(|| self.error(offset, "expected `%name : $Type` for each argument"))?;
-            let spelling = &argument[name.hole.range()];
+            let spelling = &text[name.hole.range()];
             let value = self.storage.add_value(spelling, stated, Def::Argument(block));
             self.storage.blocks[block].arguments.push(value);
             self.define(name.number, spelling, value, offset)?;
@@ -185,15 +182,14 @@ impl<'a> Parser<'_, 'a> {
     #[inline(always)]
     fn instruction(
         &mut self,
-        Statement { text: line, offset }: Statement<'a>,
+        Statement { code: line, offset }: Statement<'a>,
         block: Block,
     ) -> Result<Opcode, ParseError> {
-        let (results, text) =
+        let (results, code) =
             Results::split(line).ok_or_else(|| self.error(offset, "expected `=` after the results"))?;
-        let draft = self.storage.draft();
+        let (draft, text) = (self.storage.draft(), code.text());
         let scanned = scan(
-            text,
-            self.is_plain,
+            code,
             #[inline(always)]
             |name| {
                 let value = self.value_named(name, text);
@@ -203,21 +199,21 @@ impl<'a> Parser<'_, 'a> {
                 }
             },
         );
-        let text_offset = offset + line.len() - text.len();
+        let text_offset = offset + line.offset_of(text);
         let scanned = scanned.map_err(|error| self.scan_error(text_offset, error))?;
         let add_successor = |name: Name| {
             self.storage.successors.push(SuccessorData { block, hole: name.hole });
             self.scratch.targets.push(name);
         };
-        scanned.successors(text, add_successor).map_err(|error| self.scan_error(text_offset, error))?;
-        let inst = self.storage.add_inst(draft, text, scanned, (self.body_offset + offset) as u32, Some(block));
+        scanned.successors(code, add_successor).map_err(|error| self.scan_error(text_offset, error))?;
+        let inst = self.storage.add_inst(draft, text, scanned, (self.body_offset + offset) as u32, block);
         match (results, scanned.opcode.info().results) {
             (Results::Listed(""), ResultCount::Zero) => {}
             (Results::One(number, spelling), ResultCount::One | ResultCount::Many) => {
                 let value = self.storage.add_result(inst, spelling);
                 self.define(number, spelling, value, offset)?;
             }
-            (Results::One(_, names) | Results::Listed(names), _) => self.results(inst, names, offset)?,
+            (Results::One(_, names) | Results::Listed(names), _) => self.results(inst, line, names, offset)?,
         }
         Ok(scanned.opcode)
     }
@@ -228,11 +224,11 @@ impl<'a> Parser<'_, 'a> {
     }
 
     #[inline(never)]
-    fn results(&mut self, inst: Inst, names: &'a str, offset: usize) -> Result<(), ParseError> {
+    fn results(&mut self, inst: Inst, line: Padded<'a>, names: &'a str, offset: usize) -> Result<(), ParseError> {
         let info = self.storage.insts[inst].opcode.info();
         let mut add = |spelling: &'a str| {
-            let name = spelling.starts_with('%').then(|| Name::of_value(spelling, 0));
-            let name = name.filter(|name| name.hole.end as usize == spelling.len());
+            let name = spelling.starts_with('%').then(|| Name::of_value(line, line.offset_of(spelling)));
+            let name = name.filter(|name| name.hole.range().len() == spelling.len());
             let name = name.ok_or_else(|| self.error(offset, "expected the names of the results"))?;
             let value = self.storage.add_result(inst, spelling);
             self.define(name.number, spelling, value, offset)
@@ -314,19 +310,21 @@ enum Results<'a> {
 impl<'a> Results<'a> {
     /// The results of `line`, and its text from the opcode on.
     #[inline(always)]
-    fn split(line: &'a str) -> Option<(Self, &'a str)> {
-        match byte_at(line, 0) {
-            b'%' => {
+    fn split(line: Padded<'a>) -> Option<(Self, Padded<'a>)> {
+        match line.chunk(0) {
+            b"%" => {
                 let name = Name::of_value(line, 0);
                 let end = name.hole.end as usize;
-                if let [b' ', b'=', b' ', b'a'..=b'z', ..] = line.as_bytes()[end..] {
-                    return Some((Self::One(name.number, &line[..end]), &line[end + 3..]));
+                if let [b' ', b'=', b' ', b'a'..=b'z'] = line.chunk(end)
+                    && end + 3 < line.len()
+                {
+                    return Some((Self::One(name.number, line.slice(0..end).text()), line.slice(end + 3..line.len())));
                 }
             }
-            b'(' => {}
+            b"(" => {}
             _ => return Some((Self::Listed(""), line)),
         }
-        let (names, text) = lex::split_at_byte(line, b'=')?;
-        Some((Self::Listed(names.trim_ascii_end()), text.trim_ascii_start()))
+        let (names, rest) = lex::split_at_byte(line.text(), b'=')?;
+        Some((Self::Listed(names.trim_ascii_end()), line.slice(line.offset_of(rest.trim_ascii_start())..line.len())))
     }
 }

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use cranelift_entity::EntityRef;
 use memchr::memmem::Finder;
 
-use super::statements::code_end;
+use super::statements::comment_start;
 use crate::ir::{Block, Function, Inst, Value};
+
+const LINE_START: &str = "\n  ";
 
 /// Appends the text of `f`, from `sil` to the end of its last line.
 pub fn print_function(f: &Function<'_>, out: &mut String) {
@@ -34,7 +36,7 @@ static SLASHES: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("//"));
 #[cold]
 fn mark_slashes_in_names(out: &mut String, start: usize) {
     for line in out.split_off(start).lines() {
-        out.extend([line, if code_end(line, 0) < line.len() { " // id: none\n" } else { "\n" }]);
+        out.extend([line, if comment_start(line) < line.len() { " // id: none\n" } else { "\n" }]);
     }
 }
 
@@ -113,33 +115,34 @@ impl<'p, 'a> Printer<'p, 'a> {
             self.value(argument, out);
             out.extend([" : ", self.f.storage.values[argument].annotation]);
         }
-        *out += if arguments.is_empty() { ":\n" } else { "):\n" };
+        *out += if arguments.is_empty() { ":" } else { "):" };
         for inst in self.f.insts(block) {
-            *out += "  ";
-            match self.source_line(inst) {
-                Some(line) => *out += line,
-                None => self.inst(inst, out),
+            if let Some(line) = self.source_line(inst) {
+                *out += line;
+            } else {
+                *out += LINE_START;
+                self.inst(inst, out);
             }
-            out.push('\n');
         }
+        out.push('\n');
     }
 
-    /// An instruction that no edit has touched as the source has it, if that is as we would print it.
+    /// An instruction that no edit has touched as the source has it, from the line break before it,
+    /// if that is as we would print it.
     #[inline]
     fn source_line(&self, inst: Inst) -> Option<&'a str> {
         let (body, data) = (self.f.body, &self.f.storage.insts[inst]);
         let offset = |text: &str| text.as_ptr().addr().wrapping_sub(body.as_ptr().addr());
-        match data.results.len {
-            _ if data.is_edited => None,
-            0 => Some(data.text),
-            1 => {
-                let name = self.f.storage.values[self.f.result(inst)].name;
-                let length = name.len() + " = ".len() + data.text.len();
-                let is_one_piece = offset(data.text).wrapping_sub(offset(name)) == name.len() + " = ".len();
-                body.get(offset(name)..)?.get(..length).filter(|_| is_one_piece)
-            }
-            _ => None,
-        }
+        let start = match self.f.storage.tables().results(data) {
+            _ if data.is_edited => return None,
+            [] => offset(data.text),
+            [result] => offset(data.text)
+                .checked_sub(result.name.len() + " = ".len())
+                .filter(|&at| at == offset(result.name))?,
+            _ => return None,
+        };
+        let line = body.get(start.checked_sub(LINE_START.len())?..offset(data.text).checked_add(data.text.len())?)?;
+        line.starts_with(LINE_START).then_some(line)
     }
 
     fn inst(&self, inst: Inst, out: &mut String) {

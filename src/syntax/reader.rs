@@ -2,32 +2,33 @@
 
 use std::cell::RefCell;
 
-use memchr::memmem;
-
 use super::limits::{MAX_FUNCTION_BYTES, exceeded_by_line};
 use super::parse::{Parser, Scratch};
 use super::{FunctionId, FunctionItem, Module, ParseError, items, statements};
-use crate::ir::{Function, Header, Stage, Storage};
+use crate::ir::{Function, Header, Padded, Stage, Storage};
 use crate::types::Types;
+
+/// Swift's lines are seldom shorter, on average.
+const BYTES_PER_INSTRUCTION: usize = 64;
+const SIZE_CLASSES: usize = 5;
+
+/// Each class is for bodies four times as long as the one before.
+fn size_class(body: &str) -> usize {
+    (body.len() / 512).checked_ilog(4).map_or(0, |class| class as usize).min(SIZE_CLASSES - 1)
+}
 
 /// A worker's view of a module: its own types and scratch. Get one from [`Module::read`].
 pub struct Reader<'a> {
     module: &'a Module<'a>,
     types: &'a Types<'a>,
     scratch: RefCell<Scratch<'a>>,
-    spare_storage: RefCell<Vec<Storage<'a>>>,
-    undef: memmem::Finder<'static>,
+    /// Kept by [`size_class`], so that the tables of many small functions do not each grow large.
+    spare_storage: RefCell<[Vec<Storage<'a>>; SIZE_CLASSES]>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(module: &'a Module<'a>, types: &'a Types<'a>) -> Self {
-        Self {
-            module,
-            types,
-            scratch: RefCell::default(),
-            spare_storage: RefCell::default(),
-            undef: memmem::Finder::new("undef"),
-        }
+        Self { module, types, scratch: RefCell::default(), spare_storage: RefCell::default() }
     }
 
     pub fn module(&self) -> &'a Module<'a> {
@@ -56,7 +57,7 @@ impl<'a> Reader<'a> {
 
     /// Takes back a function's tables, so that the next parse need not allocate.
     pub fn recycle(&self, function: Function<'a>) {
-        self.spare_storage.borrow_mut().push(function.storage);
+        self.spare_storage.borrow_mut()[size_class(function.body)].push(function.storage);
     }
 
     fn parse_item(&self, text: &'a str, item: &FunctionItem<'a>) -> Result<Function<'a>, ParseError> {
@@ -73,34 +74,37 @@ impl<'a> Reader<'a> {
                 format!("the function is larger than the limit of {} MiB", MAX_FUNCTION_BYTES >> 20),
             ));
         }
-        if let Some(message) = exceeded_by_line(item.header.ty) {
+        if let Some(message) = exceeded_by_line(item.header.ty.len(), || item.header.ty) {
             return Err(ParseError::over_limit(start, message));
         }
         let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
-        if !self.types.is_function_type(header.ty) {
+        if !self.types.may_be_function_type(header.ty) {
             return Err(ParseError::new(start, "expected a function type"));
         }
 
-        let body = &text[item.body.clone()];
-        let (mut storage, mut effects) = (self.spare_storage.borrow_mut().pop().unwrap_or_default(), Vec::new());
+        let body = Padded::prefix_of(&text[item.body.start..], item.body.len())
+            .unwrap_or_else(|| Padded::copy_of(&text[item.body.clone()], self.types.arena()));
+        let spare = self.spare_storage.borrow_mut()[size_class(body.text())].pop();
+        let (mut storage, mut effects) = (spare.unwrap_or_default(), Vec::new());
+        storage.clear_for(body.len() / BYTES_PER_INSTRUCTION);
         let mut parser = Parser {
             storage: &mut storage,
             scratch: &mut self.scratch.borrow_mut(),
             effects: &mut effects,
             function_offset: start,
             body_offset: item.body.start - start,
-            is_plain: self.undef.find(body.as_bytes()).is_none() && memchr::memchr(b'`', body.as_bytes()).is_none(),
         };
         if let Err(by_line) = parser.parse(statements::by_line(body)) {
             if by_line.is_over_limit {
                 return Err(by_line);
             }
+            parser.storage.clear_for(0);
             // The error that got further is in the layout that was meant.
-            let in_free_layout = parser.parse(statements::in_free_layout(body, self.types.arena()).into_iter());
+            let in_free_layout = parser.parse(statements::in_free_layout(body.text(), self.types.arena()).into_iter());
             in_free_layout.map_err(|error| if error.offset > by_line.offset { error } else { by_line })?;
         }
         let mut function = Function::new(storage, self.types, header, self.module.form());
-        (function.effects, function.body) = (effects, body);
+        (function.effects, function.body) = (effects, body.text());
         if self.module.form().stage == Stage::Opaque && super::detect::is_lowered(&function) {
             function.assume_addresses_lowered();
         }
@@ -111,6 +115,7 @@ impl<'a> Reader<'a> {
         if memchr::memchr(b'\n', text.as_bytes()).is_none() {
             return text;
         }
-        self.types.arena().alloc_str(&statements::by_line(text).map(|line| line.text).collect::<Vec<_>>().join(" "))
+        let lines = statements::by_line(Padded::copy_of(text, self.types.arena()));
+        self.types.arena().alloc_str(&lines.map(|line| line.code.text()).collect::<Vec<_>>().join(" "))
     }
 }

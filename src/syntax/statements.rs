@@ -3,13 +3,13 @@
 use bumpalo::Bump;
 
 use crate::ir::scan::continues_instruction;
-use crate::ir::without_debug_suffix;
+use crate::ir::{Padded, without_debug_suffix};
 use crate::types::lex::{self, byte_at};
 
 /// One statement, without comments.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Statement<'a> {
-    pub text: &'a str,
+    pub code: Padded<'a>,
     /// Where it starts in the body.
     pub offset: usize,
 }
@@ -21,74 +21,95 @@ pub(super) fn line_end(text: &str, at: usize) -> usize {
 }
 
 /// One statement for each line of code, which is how Swift prints them.
-pub(super) fn by_line(body: &str) -> impl Iterator<Item = Statement<'_>> {
-    ByLine { body, at: 0 }
+pub(super) fn by_line(body: Padded<'_>) -> impl Iterator<Item = Statement<'_>> {
+    ByLine { body, text: body.text(), at: 0 }
 }
 
 struct ByLine<'a> {
-    body: &'a str,
+    body: Padded<'a>,
+    text: &'a str,
     at: usize,
 }
+
+/// Most instructions end, and have their comment start, within this many bytes.
+const WINDOW: usize = 64;
 
 impl<'a> Iterator for ByLine<'a> {
     type Item = Statement<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Statement<'a>> {
-        let body = self.body;
+        let (body, text, length) = (self.body, self.text, self.body.len());
         loop {
-            let start = match body.as_bytes().get(self.at..)? {
-                [b'\n', b' ', b' ', b'!'..=u8::MAX, ..] => self.at + 3,
-                _ => Some(lex::skip_space(body, self.at)).filter(|&start| start < body.len())?,
+            let start = match body.chunk(self.at) {
+                [b'\n', b' ', b' ', b'!'..=u8::MAX] => self.at + 3,
+                _ => lex::skip_space(text, self.at),
             };
-            let code_end = code_end(body, start);
-            self.at = line_end(body, code_end);
-            if code_end > start {
-                return Some(Statement { text: &body[start..padding_start(body, code_end)], offset: start });
+            if start >= length {
+                return None;
             }
+            let window = body.chunk::<WINDOW>(start);
+            if window.starts_with(b"//") {
+                self.at = body.find::<WINDOW, 1>(start, [b'\n']);
+                continue;
+            }
+            let mut end = length.min(start + lex::matches_in(window, CODE_ENDS).trailing_zeros() as usize);
+            if !is_swifts_comment(body.chunk::<COMMENT_START>(end)) && body.chunk(end) != b"\n" {
+                end = code_end(text, start, end, |at| body.find::<WINDOW, _>(at, CODE_ENDS));
+            }
+            self.at = body.find::<16, 1>(end, [b'\n']);
+            // Swift pads each instruction to a column before its comment.
+            if let Some(unused @ 0..WINDOW) = WINDOW.checked_sub(end - start) {
+                end -= (lex::matches_in(window, [b' ']) << unused).leading_ones() as usize;
+            }
+            if body.chunk::<1>(end - 1)[0] <= b' ' {
+                end = body.bytes()[..end].trim_ascii_end().len();
+            }
+            return Some(Statement { code: body.slice(start..end), offset: start });
         }
     }
-}
-
-/// Where the white space before `end` starts. Swift pads each instruction to a column before its comment.
-#[inline(always)]
-fn padding_start(body: &str, mut end: usize) -> usize {
-    while let Some(chunk) = body.as_bytes()[..end].last_chunk() {
-        let spaces = (lex::matches_in(chunk, [b' ']) as u16).leading_ones() as usize;
-        end -= spaces;
-        if spaces < lex::CHUNK {
-            break;
-        }
-    }
-    body.as_bytes()[..end].trim_ascii_end().len()
 }
 
 /// A line of a function without its trailing comment and its debug location.
 pub fn code_of(line: &str) -> &str {
-    without_debug_suffix(line[..code_end(line, 0)].trim_ascii_end())
+    without_debug_suffix(line[..comment_start(line)].trim_ascii_end())
 }
 
-/// Where the line's comment starts, or else where the line ends.
+/// Where a reader takes the comment of `line` to start, or else its length.
+pub(super) fn comment_start(line: &str) -> usize {
+    code_end(line, 0, 0, |at| lex::find_any(line, at, CODE_ENDS).unwrap_or(line.len()))
+}
+
+/// Where the code of a line may end, or a string that hides such a place begin.
+const CODE_ENDS: [u8; 3] = *b"\n/\"";
+/// All but the last of this many bytes show that Swift has put a comment after some code.
+const COMMENT_START: usize = 8;
+
 #[inline(always)]
-pub(super) fn code_end(body: &str, start: usize) -> usize {
-    let mut at = start;
-    while let Some(found) = lex::find_any(body, at, *b"\n/\"") {
-        at = match body.as_bytes()[found..] {
-            [b'\n', ..]
-            | [b'/', b'/', b' ', b'u', b's', b'e', b'r', ..]
-            | [b'/', b'/', b' ', b'i', b'd', b':', b' ', ..] => {
-                return found;
-            }
-            [b'/', b'/', ..] if found == start || !is_inside_name(body, start, found) => return found,
+fn is_swifts_comment(rest: &[u8]) -> bool {
+    let word = |bytes: &[u8; COMMENT_START]| u64::from_le_bytes(*bytes) << 8;
+    rest.first_chunk().is_some_and(|start| [b"// user ", b"// id: %", b"// Preds"].map(word).contains(&word(start)))
+}
+
+/// Where the comment starts of the line at `start`, or else where the line ends. That is not before
+/// `at`. `find` gives the next of the [`CODE_ENDS`], or the end of `body`.
+#[inline(always)]
+fn code_end(body: &str, start: usize, mut at: usize, find: impl Fn(usize) -> usize) -> usize {
+    loop {
+        let found = find(at);
+        at = match &body.as_bytes()[found..] {
+            [] | [b'\n', ..] => return found,
             [b'"', ..] => lex::skip_quoted(body, found),
+            rest if is_swifts_comment(rest) => return found,
+            [b'/', b'/', ..] if found == start || !is_inside_name(body, start, found) => return found,
             _ => found + 1,
         };
     }
-    body.len()
 }
 
 /// Whether the `//` at `at` is part of a backquoted name, or of a member name, which Swift
 /// prints unquoted. Its own trailing comments are few, and start in known ways.
+#[inline(never)]
 fn is_inside_name(body: &str, start: usize, at: usize) -> bool {
     let code = &body[start..at];
     if lex::find_any(code, 0, *b"#`").is_none() {
@@ -102,27 +123,27 @@ fn is_inside_name(body: &str, start: usize, at: usize) -> bool {
 
 /// The statements of a body in any layout: over several lines, after a label, among `/* */`.
 pub(super) fn in_free_layout<'a>(body: &'a str, arena: &'a Bump) -> Vec<Statement<'a>> {
-    let body = without_block_comments(body, arena);
+    let body = Padded::copy_of(&without_block_comments(body), arena);
     let mut statements: Vec<Statement<'a>> = Vec::new();
-    let mut lines = by_line(body).peekable();
-    while let Some(Statement { text, offset }) = lines.next() {
+    let mut lines = by_line(body).map(|line| (line.code.text(), line.offset)).peekable();
+    while let Some((text, offset)) = lines.next() {
         let (mut joined, mut last_line) = (text.to_owned(), text);
-        while let Some(next) = lines.next_if(|next| joined.len() < 1 << 16 && continues(last_line, next.text)) {
-            joined.extend([" ", next.text]);
-            last_line = next.text;
+        while let Some((next, _)) = lines.next_if(|(next, _)| joined.len() < 1 << 16 && continues(last_line, next)) {
+            joined.extend([" ", next]);
+            last_line = next;
         }
-        let text = &*arena.alloc_str(&joined);
-        let (label, inst) = text.split_at(label_end(text).unwrap_or(0));
-        let parts = [(label, offset), (inst.trim_ascii_start(), offset + text.len() - inst.trim_ascii_start().len())];
-        statements.extend(
-            parts.into_iter().filter(|(text, _)| !text.is_empty()).map(|(text, offset)| Statement { text, offset }),
-        );
+        let (label, inst) = joined.split_at(label_end(&joined).unwrap_or(0));
+        let inst = inst.trim_ascii_start();
+        let parts = [(label, offset), (inst, offset + joined.len() - inst.len())];
+        for (text, offset) in parts.into_iter().filter(|(text, _)| !text.is_empty()) {
+            statements.push(Statement { code: Padded::copy_of(text, arena), offset });
+        }
     }
     statements
 }
 
 /// `body` with each `/* */` blanked out, so that offsets stay the same.
-fn without_block_comments<'a>(body: &'a str, arena: &'a Bump) -> &'a str {
+fn without_block_comments(body: &str) -> String {
     let (mut blanked, mut at) = (String::new(), 0);
     while let Some(found) = memchr::memchr2(b'/', b'"', &body.as_bytes()[at..]) {
         at += found;
@@ -138,7 +159,8 @@ fn without_block_comments<'a>(body: &'a str, arena: &'a Bump) -> &'a str {
             _ => at + 1,
         };
     }
-    if blanked.is_empty() { body } else { arena.alloc_str(&(blanked.clone() + &body[blanked.len()..])) }
+    let rest = &body[blanked.len()..];
+    blanked + rest
 }
 
 /// The position after the colon, if `text` starts with `name:` or `name(…):`.

@@ -29,6 +29,19 @@ impl Facts {
     const REFERENCE: Self = Self { trivial: No, eager_move: No, ..Self::TRIVIAL };
     const ADDRESS_ONLY: Self = Self { loadable: No, ..Self::REFERENCE };
 
+    /// The facts of `Builtin.NAME`.
+    pub fn of_builtin(name: &str) -> Self {
+        match name {
+            "NativeObject" | "BridgeObject" | "UnknownObject" | "ImplicitActor" => Self::REFERENCE,
+            "UnsafeValueBuffer"
+            | "DefaultActorStorage"
+            | "NonDefaultDistributedActorStorage"
+            | "FixedArray"
+            | "Borrow" => Self::default(),
+            _ => Self::TRIVIAL,
+        }
+    }
+
     /// The facts of an aggregate of both.
     fn beside(self, other: Self) -> Self {
         Self {
@@ -68,6 +81,13 @@ impl Bound {
     fn or(self, other: Self) -> Self {
         Self { is_class: self.is_class.or(other.is_class), is_trivial: self.is_trivial.or(other.is_trivial) }
     }
+}
+
+/// What generic clauses say of one parameter or member type.
+#[derive(Clone, Copy)]
+pub(super) enum Required {
+    ToBe(Ty),
+    ToHave(Facts),
 }
 
 /// Answers questions about types as one function sees them.
@@ -206,15 +226,8 @@ impl<'a> TypeScope<'a> {
                 Some(decl) => self.declared(ty, decl, arguments, depth),
                 None => Facts::default(),
             },
-            Shape::Builtin("NativeObject" | "BridgeObject" | "UnknownObject" | "ImplicitActor") => Facts::REFERENCE,
-            Shape::Builtin(
-                "UnsafeValueBuffer"
-                | "DefaultActorStorage"
-                | "NonDefaultDistributedActorStorage"
-                | "FixedArray"
-                | "Borrow",
-            ) => Facts::default(),
-            Shape::Builtin(_) | Shape::Metatype { .. } => Facts::TRIVIAL,
+            Shape::Builtin(name) => Facts::of_builtin(name),
+            Shape::Metatype { .. } => Facts::TRIVIAL,
             Shape::Tuple(elements) => self.aggregate(elements.iter().map(|element| element.ty), depth),
             Shape::Function(signature) => match signature.representation {
                 Representation::Thin | Representation::Foreign => Facts::TRIVIAL,
@@ -277,12 +290,12 @@ impl<'a> TypeScope<'a> {
         facts
     }
 
-    fn generic_parameter(&self, name: &str, depth: u32) -> Facts {
+    fn generic_parameter(&self, name: &'a str, depth: u32) -> Facts {
         self.drew_on_scope.set(true);
-        if let Some(concrete) = self.generics.concrete_type(name) {
-            return self.facts_at(self.types.intern(concrete), depth);
-        }
-        let stated = self.bounded(&self.generics.bounds(name));
+        let stated = match self.requirements_on(name) {
+            Required::ToBe(concrete) => return self.facts_at(concrete, depth),
+            Required::ToHave(facts) => facts,
+        };
         let Some((_, member)) = lex::split_at_last_byte(name, b'.') else { return stated };
         // It is surely abstract if every protocol in play is known, and none equates it with anything.
         let mut bounds = self.types.declarations().associated_bounds(member);
@@ -303,6 +316,14 @@ impl<'a> TypeScope<'a> {
             loadable: unless_possible(stated.loadable, possible.map(|facts| facts.loadable)),
             ..stated
         }
+    }
+
+    fn requirements_on(&self, name: &'a str) -> Required {
+        let read = || match self.generics.concrete_type(name) {
+            Some(concrete) => Required::ToBe(self.types.intern(concrete)),
+            None => Required::ToHave(self.bounded(&self.generics.bounds(name))),
+        };
+        *self.types.requirements.borrow_mut().entry((self.generics.clauses, name)).or_insert_with(read)
     }
 
     /// Whether the function spells the member type `name` as a SIL type. Swift prints those reduced,

@@ -16,21 +16,26 @@ const WORD_BYTES: [bool; 256] = {
 };
 
 /// How many bytes are searched at once.
-pub const CHUNK: usize = 16;
+const CHUNK: usize = 16;
 
-/// A bit for each byte of `chunk` that is one of `needles`.
+/// A bit for each byte of `chunks` that is one of `needles`. There may be up to four chunks.
 #[inline(always)]
-pub fn matches_in<const N: usize>(chunk: &[u8; CHUNK], needles: [u8; N]) -> u32 {
-    let chunk = u8x16::from_array(*chunk);
-    needles.iter().fold(u8x16::splat(0), |found, &needle| found | chunk.simd_eq(u8x16::splat(needle))).to_bitmask()
+pub fn matches_in<const BYTES: usize, const N: usize>(chunks: &[u8; BYTES], needles: [u8; N]) -> u64 {
+    let mut marks = 0;
+    for (index, chunk) in chunks.as_chunks::<CHUNK>().0.iter().enumerate() {
+        let (chunk, none) = (u8x16::from_array(*chunk), u8x16::splat(0));
+        let found = needles.iter().fold(none, |found, &needle| found | chunk.simd_eq(u8x16::splat(needle)));
+        marks |= u64::from(found.to_bitmask()) << (CHUNK * index);
+    }
+    marks
 }
 
 /// [`matches_in`] for the chunk at `at`, or for what is left of one.
 #[inline(always)]
-fn matches_from<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> u32 {
+fn matches_from<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> u64 {
     let bytes = text.as_bytes();
     let rest = bytes.get(at..).unwrap_or_default();
-    match (rest.first_chunk(), bytes.last_chunk()) {
+    match (rest.first_chunk::<CHUNK>(), bytes.last_chunk::<CHUNK>()) {
         (Some(chunk), _) => matches_in(chunk, needles),
         (None, Some(last)) => matches_in(last, needles) >> (CHUNK - rest.len()),
         (None, None) => matches_in(&padded(bytes), needles) >> (bytes.len() - rest.len()),
@@ -57,7 +62,7 @@ fn padded(bytes: &[u8]) -> [u8; CHUNK] {
 /// seldom more than a line away, where this beats `memchr` by needing no call and no set-up.
 #[inline(always)]
 pub fn find_any<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> Option<usize> {
-    let (chunks, tail) = text.as_bytes().get(at..)?.as_chunks();
+    let (chunks, tail) = text.as_bytes().get(at..)?.as_chunks::<CHUNK>();
     for (index, chunk) in chunks.iter().enumerate() {
         let marks = matches_in(chunk, needles);
         if marks != 0 {
@@ -72,7 +77,7 @@ pub fn find_any<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> Opti
 /// Calls `visit` with each position of `needle`, which may be frequent.
 #[inline]
 pub fn for_each_position(bytes: &[u8], needle: u8, mut visit: impl FnMut(usize)) {
-    let (chunks, tail) = bytes.as_chunks();
+    let (chunks, tail) = bytes.as_chunks::<CHUNK>();
     let last_marks = matches_in(&padded(tail), [needle]) & ((1 << tail.len()) - 1);
     let all_marks = chunks.iter().map(|chunk| matches_in(chunk, [needle])).chain([last_marks]);
     all_marks.enumerate().for_each(|(index, mut marks)| {

@@ -17,10 +17,10 @@ impl<'a> Types<'a> {
     /// The declaration of `ty`. The caller must know that `ty` is not a generic parameter:
     /// [`super::TypeScope::declaration`] checks.
     pub(super) fn declaration(&self, ty: Ty) -> Option<&'a Decl> {
-        match self.shape(ty) {
+        *self.entry(ty).declaration.get_or_init(|| match self.shape(ty) {
             Shape::Named { name, .. } => self.declarations().lookup(name),
             _ => None,
-        }
+        })
     }
 
     /// The stored properties or cases of a declared type. An alias has its target as its one member.

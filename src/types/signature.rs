@@ -121,8 +121,8 @@ enum Place {
     Error,
 }
 
-/// A lowered function type, cut into its parts. Finding them interns nothing.
-pub(super) struct Outline<'a> {
+/// A lowered function type, cut into its parts.
+struct Outline<'a> {
     /// With empty lists.
     bare: Signature<'a>,
     parameters: &'a str,
@@ -132,7 +132,7 @@ pub(super) struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub(super) fn of(text: &'a str) -> Option<Self> {
+    fn of(text: &'a str) -> Option<Self> {
         let (mut representation, mut is_noescape, mut is_async, mut is_coroutine) = (None, false, false, false);
         let (mut rest, mut clauses, mut pattern, mut is_pattern_next) = (text, 0..0, "", false);
         loop {
@@ -173,18 +173,30 @@ impl<'a> Outline<'a> {
             is_coroutine,
             prefix,
             generic_clauses,
-            generic_parameters: &[],
-            parameters: &[],
-            results: &[],
-            yields: &[],
-            error: None,
             suffix,
+            ..Signature::EMPTY
         };
         Some(Self { bare, parameters, results, pattern: (pattern, arguments) })
     }
 }
 
 impl<'a> Signature<'a> {
+    /// Stands for a type that cannot be read. Unlike any that can, it has no [`Self::suffix`].
+    pub const EMPTY: Self = Self {
+        representation: Representation::Thin,
+        is_noescape: false,
+        is_async: false,
+        is_coroutine: false,
+        prefix: "",
+        generic_clauses: "",
+        generic_parameters: &[],
+        parameters: &[],
+        results: &[],
+        yields: &[],
+        error: None,
+        suffix: "",
+    };
+
     /// Parses `text` if it is a lowered function type.
     pub(super) fn parse(types: &Types<'a>, text: &'a str) -> Option<Self> {
         let Outline { bare, parameters, mut results, pattern } = Outline::of(text)?;

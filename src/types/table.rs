@@ -7,9 +7,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use bumpalo::Bump;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::facts::Bound;
-use super::signature::Outline;
-use super::{DeclarationSources, Facts, Field, Shape, Signature};
+use super::facts::{Bound, Required};
+use super::{Decl, DeclarationSources, Facts, Field, Shape, Signature};
 
 /// A type, and whether it is the address of that type. Equal text gives equal `Ty`.
 ///
@@ -40,6 +39,7 @@ impl Ty {
 pub(super) struct Entry<'a> {
     text: &'a str,
     shape: OnceCell<Shape<'a>>,
+    pub(super) declaration: OnceCell<Option<&'a Decl>>,
     pub(super) members: OnceCell<Option<&'a [Field<'a>]>>,
     /// Facts that hold in every function that other modules cannot inline, and in every one that they can.
     pub(super) facts: [Cell<Option<Facts>>; 2],
@@ -63,6 +63,8 @@ pub struct Types<'a> {
     by_text: RefCell<FxHashMap<Key<'a>, Ty>>,
     /// What each protocol or class that bounds a generic parameter says of it.
     pub(super) bounds: RefCell<FxHashMap<&'a str, Bound>>,
+    /// For generic clauses and a name in them. Many functions have the same clauses.
+    pub(super) requirements: RefCell<FxHashMap<(&'a str, &'a str), Required>>,
 }
 
 impl<'a> Types<'a> {
@@ -73,6 +75,7 @@ impl<'a> Types<'a> {
             entries: RefCell::default(),
             by_text: RefCell::default(),
             bounds: RefCell::default(),
+            requirements: RefCell::default(),
         }
     }
 
@@ -107,7 +110,13 @@ impl<'a> Types<'a> {
         }
         let mut entries = self.entries.borrow_mut();
         let (text, ty) = (keep(object), Ty((entries.len() as u32) << 1));
-        let entry = Entry { text, shape: OnceCell::new(), members: OnceCell::new(), facts: Default::default() };
+        let entry = Entry {
+            text,
+            shape: OnceCell::new(),
+            declaration: OnceCell::new(),
+            members: OnceCell::new(),
+            facts: Default::default(),
+        };
         entries.push(self.arena.alloc(entry));
         by_text.insert(Key(hash, text), ty);
         Ty(ty.0 | address)
@@ -163,10 +172,9 @@ impl<'a> Types<'a> {
         self.signature(self.function_type(text, "@convention(thin)"))
     }
 
-    /// Whether there is a [`Self::declared_signature`]. It costs far less than one.
-    pub fn is_function_type(&self, text: &'a str) -> bool {
-        (text.starts_with("$@convention(") && Outline::of(text[1..].trim_ascii()).is_some())
-            || self.declared_signature(text).is_some()
+    /// False only if there is no [`Self::declared_signature`]. It costs far less than one.
+    pub fn may_be_function_type(&self, text: &'a str) -> bool {
+        (text.starts_with("$@convention(") && text.contains(") -> ")) || self.declared_signature(text).is_some()
     }
 
     /// The tuple of `elements`, or the element itself if there is just one.

@@ -10,9 +10,10 @@ use super::coroutines::Phase;
 use super::lifetimes::Lifetimes;
 use super::locations::Locations;
 use super::phis::Phis;
+use super::reach::Focus;
 use super::stack::StackTop;
 use super::{Findings, Strictness};
-use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode};
+use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode, Value};
 
 /// Each round is sound on its own. More could only find faults that cross this many back edges.
 const MAX_ROUNDS: usize = 4;
@@ -35,6 +36,8 @@ pub(super) struct State {
 pub(super) struct Flow<'w, 'a> {
     pub f: &'w Function<'a>,
     pub strictness: Strictness,
+    /// `None` for everything.
+    focus: Option<&'w Focus>,
     pub findings: &'w mut Findings,
     pub state: State,
     pub lifetimes: Lifetimes,
@@ -49,16 +52,17 @@ pub(super) struct Flow<'w, 'a> {
     pub needs_another_round: bool,
 }
 
-pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Findings) {
+pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Focus>, findings: &mut Findings) {
     let mut flow = Flow {
         f,
         strictness,
+        focus,
         findings,
         state: State::default(),
         lifetimes: Lifetimes::default(),
         phis: Phis::default(),
         locations: Locations::default(),
-        allocations: Vec::new(),
+        allocations: Vec::with_capacity(16),
         entries: Vec::new(),
         carried: EntityMap::new(),
         needs_another_round: false,
@@ -72,6 +76,12 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
 }
 
 impl Flow<'_, '_> {
+    /// Whether the walk leaves `value` alone: no rule is about it, or it is out of focus.
+    #[inline]
+    pub fn ignores(&self, value: Value) -> bool {
+        self.focus.is_some_and(|focus| !focus.has_value(value)) || self.f.is_plain_object(value)
+    }
+
     fn round(&mut self) {
         let f = self.f;
         self.state = State::default();
@@ -116,13 +126,20 @@ impl Flow<'_, '_> {
         let f = self.f;
         self.define_arguments(block);
         let (tables, mut next) = (f.storage.tables(), Some(f.first_inst(block)));
+        let (focus, follows_stack) = (self.focus, self.focus.is_none_or(|focus| focus.has_stack));
         while let Some(inst) = next {
             let data = tables.inst(inst);
             next = data.next.expand();
+            if data.opcode.has(Flags::NESTS) && follows_stack {
+                self.nest_on_stack(inst);
+            }
+            if focus.is_some_and(|focus| !focus.has_inst(inst)) {
+                continue;
+            }
             let uses_watched = tables.operands(data).iter().any(|used| self.lifetimes.is_watched(used.value));
             // Most instructions only compute plain objects from plain objects, which no rule is about.
             if uses_watched
-                || data.opcode.has(Flags::NESTS)
+                || data.opcode == Opcode::BeginApply
                 || !tables.results(data).iter().all(|result| result.is_known_to_be_plain())
             {
                 self.step(inst, data, uses_watched);
@@ -149,7 +166,6 @@ impl Flow<'_, '_> {
             self.define_results(inst);
         }
         if data.opcode.has(Flags::NESTS) {
-            self.nest_on_stack(inst);
             self.track_memory(inst);
         }
         if uses_watched {

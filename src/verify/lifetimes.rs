@@ -54,6 +54,8 @@ pub(super) struct Lifetimes {
     owners: Vec<Value>,
     /// For each root of addresses, the lifetimes that need memory there.
     watchers: EntityMap<Value, Bits>,
+    /// The operands whose lifetimes the current instruction ends.
+    ending: Vec<Value>,
     /// The operands of the current block's `extend_lifetime`s so far.
     pub extended: EntitySet<Value>,
 }
@@ -249,7 +251,6 @@ impl Flow<'_, '_> {
     #[inline]
     pub fn use_operands(&mut self, inst: Inst, data: &InstData<'_>) {
         let (f, opcode) = (self.f, data.opcode);
-        let mut ended = SmallVec::<[Value; 4]>::new();
         for (index, operand) in data.operand_uses().enumerate() {
             let value = f.used_value(operand);
             if !self.lifetimes.is_watched(value) {
@@ -268,7 +269,7 @@ impl Flow<'_, '_> {
                     self.check_write(inst, operand);
                 }
                 if matches!(role, Role::EndScope | Role::Dealloc) && link.lifetime.is_some() {
-                    ended.push(value);
+                    self.lifetimes.ending.push(value);
                 }
             } else if f.ownership(value) != Ownership::None && role != Role::Dealloc {
                 self.check_usable(inst, value);
@@ -277,19 +278,21 @@ impl Flow<'_, '_> {
                     let effect = f.operand_ownership(operand);
                     self.check_compatible(inst, value, effect);
                     if effect.ends_lifetime() {
-                        ended.push(value);
+                        self.lifetimes.ending.push(value);
                     }
                 }
             }
         }
-        if !ended.is_empty() {
-            self.end_operands(inst, &ended);
+        if !self.lifetimes.ending.is_empty() {
+            self.end_operands(inst);
         }
     }
 
-    fn end_operands(&mut self, inst: Inst, ended: &[Value]) {
+    #[inline]
+    fn end_operands(&mut self, inst: Inst) {
         let f = self.f;
-        ended.iter().for_each(|&value| self.end(inst, value));
+        (0..self.lifetimes.ending.len()).for_each(|index| self.end(inst, self.lifetimes.ending[index]));
+        self.lifetimes.ending.clear();
         // A callee may destroy what it consumes while it still uses its other arguments.
         if f.opcode(inst).is_full_apply() {
             for operand in f.operand_uses(inst).filter(|&operand| !f.operand_ownership(operand).is_consume()) {

@@ -12,6 +12,9 @@ use smallvec::{SmallVec, smallvec};
 use crate::ir::{Function, Inst, MemoryUse, Opcode, Use, Value};
 use crate::types::Ty;
 
+/// Room for the leaves of most functions, and for the parts and addresses of most roots.
+const USUAL_COUNT: usize = 16;
+
 /// A field by its name or number, as the projection spells it.
 type Field<'a> = &'a str;
 
@@ -20,7 +23,7 @@ struct Node<'a> {
     /// An address of it. If it has fields, the address that they are projected from.
     address: Value,
     /// The payload that its fields belong to, as the projection spells it.
-    payload: &'a str,
+    payload: Option<&'a str>,
     field: Field<'a>,
     /// Its fields are a list through `next_sibling`, newest first.
     first_child: Option<usize>,
@@ -30,7 +33,7 @@ struct Node<'a> {
 
 impl Node<'_> {
     fn at(address: Value) -> Self {
-        Self { address, payload: "", field: "", first_child: None, next_sibling: None, leaves: 0..0 }
+        Self { address, payload: None, field: "", first_child: None, next_sibling: None, leaves: 0..0 }
     }
 }
 
@@ -47,7 +50,7 @@ pub(super) struct Locations<'a> {
     leaves: Vec<Leaf<'a>>,
     /// The parts of the root that is being added, and its addresses, each with its part and payload.
     nodes: Vec<Node<'a>>,
-    addresses: Vec<(Value, usize, &'a str)>,
+    addresses: Vec<(Value, usize, Option<&'a str>)>,
     by_field: FxHashMap<(Value, usize, Field<'a>), usize>,
 }
 
@@ -77,6 +80,9 @@ impl<'a> Locations<'a> {
     pub fn add(&mut self, f: &Function<'a>, root: Value) -> Option<Range<u32>> {
         if self.ranges.is_empty() {
             self.ranges.resize(f.value_capacity(), None);
+            self.leaves.reserve(USUAL_COUNT);
+            self.nodes.reserve(USUAL_COUNT);
+            self.addresses.reserve(USUAL_COUNT);
         }
         if f.uses(root).all(|operand| Step::of(f, operand) == Step::Access) {
             self.ranges[root.index()] = Some(self.leaves.len() as u32..self.leaves.len() as u32 + 1);
@@ -96,7 +102,7 @@ impl<'a> Locations<'a> {
         nodes.clear();
         nodes.push(Node::at(root));
         addresses.clear();
-        addresses.push((root, 0, ""));
+        addresses.push((root, 0, None));
         let mut visited = 0;
         while let Some(&(address, parent, payload)) = addresses.get(visited) {
             visited += 1;
@@ -114,9 +120,9 @@ impl<'a> Locations<'a> {
                             nodes.push(Node { field, next_sibling, ..Node::at(f.result(user)) });
                             (nodes[parent].address, nodes[parent].payload) = (address, payload);
                         }
-                        addresses.push((f.result(user), child, ""));
+                        addresses.push((f.result(user), child, None));
                     }
-                    Step::Payload => addresses.push((f.result(user), parent, f.text_after_operands(user))),
+                    Step::Payload => addresses.push((f.result(user), parent, Some(f.text_after_operands(user)))),
                     Step::SameMemory => addresses.push((f.result(user), parent, payload)),
                     Step::NotUnderstood => return None,
                     Step::Access => {}

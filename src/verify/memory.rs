@@ -30,7 +30,9 @@ impl<'a> Flow<'_, 'a> {
     pub fn start_memory(&mut self) {
         let f = self.f;
         for (argument, parameter) in indirect_arguments(f) {
-            self.receive(argument, parameter);
+            if !self.ignores(argument) {
+                self.receive(argument, parameter);
+            }
         }
     }
 
@@ -189,10 +191,9 @@ impl<'a> Flow<'_, 'a> {
     #[inline]
     pub fn trivial_edges(&self, block: Block) -> SmallVec<[bool; 4]> {
         let (f, switch) = (self.f, self.f.terminator(block));
+        let may_track_more = || f.may_contain(Opcode::AllocStack) || f.may_contain(Opcode::BeginApply);
         match f.opcode(switch) {
-            _ if !f.has_ownership() || (self.locations.is_empty() && !f.may_contain(Opcode::AllocStack)) => {
-                SmallVec::new()
-            }
+            _ if !f.has_ownership() || (self.locations.is_empty() && !may_track_more()) => SmallVec::new(),
             Opcode::SwitchValue => f.successors(block).iter().map(|_| true).collect(),
             Opcode::SwitchEnum => {
                 let has_payload = |&target| f.arguments(target).iter().any(|&it| f.ownership(it) != Ownership::None);

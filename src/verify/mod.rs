@@ -4,6 +4,7 @@
 //! - [`structure`] and [`typing`] look at one instruction at a time.
 //! - [`flow`] walks the reachable blocks once, carrying what is alive ([`lifetimes`], [`phis`],
 //!   [`stack`], [`coroutines`]) and which memory is initialized ([`memory`]).
+//! - [`reach`] narrows both to what edits can have broken, if the function was valid before them.
 //!
 //! A rule that a missing type fact could excuse is never reported: its value counts as unchecked.
 
@@ -15,12 +16,14 @@ mod lifetimes;
 mod locations;
 mod memory;
 mod phis;
+mod reach;
 mod stack;
 mod structure;
 mod typing;
 
 use std::fmt::Display;
 
+use self::reach::{Focus, Reach};
 use crate::ir::{EntitySet, Function, Inst, Value};
 
 /// One broken rule.
@@ -54,10 +57,21 @@ pub fn verify(f: &Function<'_>) -> Verdict {
 }
 
 pub fn verify_with(f: &Function<'_>, strictness: Strictness) -> Verdict {
+    verify_within(f, strictness, None)
+}
+
+/// The violations of [`verify`], for a function that had none as it was parsed.
+pub fn verify_edits(f: &Function<'_>) -> Vec<Violation> {
+    let violations = verify_within(f, Strictness::default(), Reach::of_edits(f).as_ref()).violations;
+    debug_assert_eq!(violations.len(), verify(f).violations.len(), "edits reach further than was checked");
+    violations
+}
+
+fn verify_within(f: &Function<'_>, strictness: Strictness, reach: Option<&Reach>) -> Verdict {
     let mut findings = Findings::default();
-    structure::check(f, strictness, &mut findings);
+    structure::check(f, strictness, reach, &mut findings);
     if findings.violations.is_empty() {
-        flow::check(f, strictness, &mut findings);
+        flow::check(f, strictness, reach.map(|reach| Focus::on_edits(f, reach)).as_ref(), &mut findings);
         findings.violations.truncate(1);
         if !findings.violations.is_empty() && f.header().semantics().any(|tag| tag == "verify.ownership.sil.never") {
             findings.violations.clear();

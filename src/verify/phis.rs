@@ -23,8 +23,10 @@ impl Flow<'_, '_> {
         self.lifetimes.extended.clear();
         let arguments = f.arguments(block);
         for (index, &argument) in arguments.iter().enumerate() {
+            if self.ignores(argument) {
+                continue;
+            }
             match f.ownership(argument) {
-                _ if f.is_plain_object(argument) => {}
                 Ownership::None | Ownership::Unowned => {
                     let parameter = (block == f.entry()).then(|| f.signature().argument(index, arguments.len()));
                     let is_immutable = parameter.flatten().is_some_and(|it| it.convention == Convention::InGuaranteed);
@@ -67,7 +69,7 @@ impl Flow<'_, '_> {
     pub fn pass_arguments(&mut self, block: Block, index: usize) {
         let (f, branch) = (self.f, self.f.terminator(block));
         let target = f.successors(block)[index];
-        let is_plain = |value| f.is_plain_object(value);
+        let is_plain = |value| self.ignores(value);
         if !f.has_ownership() || (f.arguments(target).iter().copied().all(is_plain) && f.operands(branch).all(is_plain))
         {
             return;

@@ -1,8 +1,11 @@
 //! The rules that need no knowledge of paths: dominance, terminators, edges, calls, and which
 //! instructions may appear where.
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 
+use super::reach::Reach;
 use super::{Findings, Strictness, named, typing};
 use crate::ir::{Attrs, Block, Def, Flags, Function, Inst, InstData, Opcode, Ownership, Role, Value};
 use crate::types::{Convention, DeclFlags, Parameter};
@@ -14,7 +17,7 @@ pub(super) fn require(holds: bool, message: &'static str) -> Check {
     if holds { Ok(()) } else { Err(message) }
 }
 
-pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Findings) {
+pub(super) fn check(f: &Function<'_>, strictness: Strictness, reach: Option<&Reach>, findings: &mut Findings) {
     // The other rules read edges and operands, so these come first.
     for block in f.blocks() {
         if f.insts(block).next().is_none() {
@@ -26,17 +29,31 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
     if let Err(message) = entry(f) {
         findings.report(first, message);
     }
+    match reach {
+        Some(reach) => {
+            reach.insts.iter().for_each(|inst| check_run(f, inst.index()..inst.index() + 1, strictness, findings))
+        }
+        None => check_run(f, 0..f.inst_capacity(), strictness, findings),
+    }
+    if findings.violations.len() > 1 {
+        let positions = f.layout_positions();
+        findings.violations.sort_by_key(|fault| (positions[f.block_of(fault.at).index()], f.order(fault.at)));
+    }
+}
+
+/// Checks the instructions with these numbers.
+#[inline(never)]
+fn check_run(f: &Function<'_>, numbers: Range<usize>, strictness: Strictness, findings: &mut Findings) {
     let tables = f.storage.tables();
     let forbidden = if f.has_ownership() { Flags::NON_OSSA_ONLY } else { Flags::OSSA_ONLY };
-    for (inst, data) in f.storage.insts.iter().filter(|(_, data)| data.block.is_some()) {
+    for (inst, data) in numbers.map(Inst::new).map(|inst| (inst, tables.inst(inst))) {
         let is_just_above = |value| match tables.value(value).def {
             Def::Result(def) => tables.inst(def).block == data.block && tables.inst(def).order < data.order,
             _ => false,
         };
-        if !tables
-            .operands(data)
-            .iter()
-            .all(|used| is_just_above(used.value) || is_visible(f, used.value, inst, findings))
+        let mut operands = tables.operands(data).iter();
+        if data.block.is_none()
+            || !operands.all(|used| is_just_above(used.value) || is_visible(f, used.value, inst, findings))
         {
             continue;
         }
@@ -46,10 +63,6 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, findings: &mut Fin
             findings.report(inst, message);
         }
     }
-    if findings.violations.len() > 1 {
-        let positions = f.layout_positions();
-        findings.violations.sort_by_key(|fault| (positions[f.block_of(fault.at).index()], f.order(fault.at)));
-    }
 }
 
 #[inline(never)]
@@ -57,6 +70,7 @@ fn entry(f: &Function<'_>) -> Check {
     require(!f.has_unspelled_type(), "a new instruction needs a type that the dump does not reveal")?;
     require(f.predecessors(f.entry()).is_empty(), "the entry block has a predecessor")?;
     let (signature, arguments) = (f.signature(), f.arguments(f.entry()));
+    require(!signature.suffix.is_empty(), "the function's type cannot be read")?;
     let outputs = signature.indirect_outputs().filter(|output| is_passed_by_address(f, output)).count();
     require(
         arguments.len() == outputs + signature.parameters.len(),
@@ -209,17 +223,22 @@ fn call(f: &Function<'_>, inst: Inst) -> Check {
         "a function that throws is applied without [nothrow]",
     )?;
     // Arguments line up with the last parameters, and any before those are for outputs.
-    let mut arguments = f.operands(inst).skip(1);
-    let for_outputs = arguments.by_ref().take(call.argument_count.saturating_sub(signature.parameters.len()));
-    for_outputs.zip(signature.indirect_outputs()).try_for_each(|(value, output)| passed_as(f, value, output))?;
-    arguments.rev().zip(signature.parameters.iter().rev()).try_for_each(|(value, it)| passed_as(f, value, it))
+    let arguments = &f.storage.tables().operands(&f.storage.insts[inst])[1..];
+    let (for_outputs, for_parameters) = arguments.split_at(arguments.len().saturating_sub(signature.parameters.len()));
+    for (argument, output) in for_outputs.iter().zip(signature.indirect_outputs()) {
+        passed_as(f, argument.value, output)?;
+    }
+    for (argument, parameter) in for_parameters.iter().rev().zip(signature.parameters.iter().rev()) {
+        passed_as(f, argument.value, parameter)?;
+    }
+    Ok(())
 }
 
 fn is_passed_by_address(f: &Function<'_>, parameter: &Parameter<'_>) -> bool {
     if f.has_opaque_values() { parameter.convention.is_always_address() } else { parameter.convention.is_indirect() }
 }
 
-#[inline]
+#[inline(always)]
 fn passed_as(f: &Function<'_>, value: Value, parameter: &Parameter<'_>) -> Check {
     // Among opaque values, SILGen still passes a few arguments by address.
     let may_be_either =

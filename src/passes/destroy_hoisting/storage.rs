@@ -7,10 +7,10 @@
 
 use std::cell::OnceCell;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Bail, Planner};
-use crate::analysis::access_path::{BaseKind, Step};
+use crate::analysis::access_path::{BaseKind, MAX_CHAIN, Step};
 use crate::analysis::address_uses::{AddressUses, dependent_users, marks_capture};
 use crate::analysis::effects::Effects;
 use crate::analysis::lexical;
@@ -38,30 +38,22 @@ fn destroyed_address(f: &Function<'_>, inst: Inst) -> Option<Value> {
 
 /// `address`, and each address that it is directly an access of.
 fn through_accesses<'f>(f: &'f Function<'_>, address: Value) -> impl Iterator<Item = Value> + 'f {
-    let whole = f.strip_accesses(address);
-    f.address_chain(address).take_while(move |&inner| inner != whole).chain([whole])
-}
-
-/// Whether `root`, or an access of all of it, is destroyed or assigned.
-fn is_destroyed(f: &Function<'_>, root: Value) -> bool {
-    let mut pending: SmallVec<[Value; 4]> = smallvec![root];
-    while let Some(address) = pending.pop() {
-        for user in f.users(address) {
-            if destroyed_address(f, user) == Some(address) {
-                return true;
-            }
-            // Unreachable code can make an access of itself.
-            if f.opcode(user) == Opcode::BeginAccess && f.result(user) != root {
-                pending.push(f.result(user));
-            }
-        }
-    }
-    false
+    let accessed = move |&address: &Value| Some(f.operand(f.defined_by(address, Opcode::BeginAccess)?, 0));
+    // Unreachable code can make an access of itself.
+    std::iter::successors(Some(address), accessed).take(MAX_CHAIN)
 }
 
 impl Roots {
     pub fn find(f: &Function<'_>) -> Option<Self> {
-        if ![Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr].into_iter().any(|opcode| f.may_contain(opcode)) {
+        let mut destroyed = EntitySet::new();
+        for opcode in [Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr] {
+            f.for_each_with(opcode, |inst| {
+                if let Some(address) = destroyed_address(f, inst) {
+                    destroyed.extend(through_accesses(f, address));
+                }
+            });
+        }
+        if destroyed.is_empty() {
             return None;
         }
         let defs = f.find_all(&[Opcode::BeginAccess, Opcode::AllocStack]);
@@ -69,7 +61,7 @@ impl Roots {
         let slots = defs.iter().filter(|&&def| f.opcode(def) == Opcode::AllocStack);
         let all = accesses.chain(slots).map(|&def| f.result(def)).chain(f.arguments(f.entry()).iter().copied());
         let mut roots = EntityMap::new();
-        for (rank, root) in all.filter(|&root| is_destroyed(f, root)).enumerate() {
+        for (rank, root) in all.filter(|&root| destroyed.contains(root)).enumerate() {
             roots.insert(root, Root { rank, has_known_uses: OnceCell::new() });
         }
         (!roots.is_empty()).then_some(Self(roots))

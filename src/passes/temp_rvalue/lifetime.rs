@@ -104,7 +104,8 @@ impl<'a> Planner<'_, 'a> {
         }
         let uses = AddressUses::of(f, storage);
         self.spend(uses.leaves.len(), copy.write)?;
-        let empties = |&leaf: &Use| matches!(f.memory_use(leaf), MemoryUse::Destroy | MemoryUse::Assign | MemoryUse::Take);
+        let empties =
+            |&leaf: &Use| matches!(f.memory_use(leaf), MemoryUse::Destroy | MemoryUse::Assign | MemoryUse::Take);
         let by = uses.leaves.into_iter().find(empties).map(|leaf| f.user(leaf));
         self.emptied_by.borrow_mut().insert(storage, by);
         Ok(by.is_some())

@@ -3,6 +3,7 @@
 //!
 //! `SILMILL_SEEDS=1000..50000 cargo test generated` tries other cases.
 
+mod careless_edits;
 mod generator;
 mod heap;
 mod interpreter;

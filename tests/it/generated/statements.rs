@@ -67,12 +67,20 @@ impl Generator {
         let ty = self.any_type();
         let target = self.writable_place(ty)?;
         let source = self.place(Some(ty), |_, place| place.root != target.root && !place.is_shared);
-        self.access("modify", target, |generator, address| match (generator.random.u8(..4), ty, source) {
+        self.access("modify", target, |generator, address| match (generator.random.u8(..5), ty, source) {
             (0, Type::Object, Some(source)) => {
                 _ = generator.call("replace_then_inspect", Some(ty), &[address, source.address])
             }
             (1, Type::Object, _) => _ = generator.call("replace", None, &[address]),
             (2, _, Some(source)) => emit!(generator, "copy_addr {} to {address}", source.address),
+            (3, ..) => {
+                let (places, slot) = (generator.places.clone(), define!(generator, "alloc_stack ${ty}"));
+                generator.places.retain(|place| place.root != target.root);
+                generator.initialize(slot, ty);
+                emit!(generator, "copy_addr [take] {slot} to {address}");
+                emit!(generator, "dealloc_stack {slot}");
+                generator.places = places;
+            }
             _ => {
                 let places = generator.places.clone();
                 generator.places.retain(|place| place.root != target.root);

@@ -13,10 +13,11 @@ fn main() -> ExitCode {
 /// which a build sandbox may lack. The advice stays with the addresses, which it hands out next.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages() {
-    let (mut room, page) = (Vec::<u8>::new(), rustix::param::page_size());
-    if room.try_reserve_exact(256 << 20).is_ok() {
-        let start = room.as_mut_ptr().wrapping_add(room.as_ptr().align_offset(page));
+    const HUGE_PAGE: usize = 2 << 20;
+    let mut room = Vec::<u8>::new();
+    if room.try_reserve_exact(128 * HUGE_PAGE).is_ok() {
+        let start = room.as_mut_ptr().wrapping_add(room.as_ptr().align_offset(HUGE_PAGE));
         // SAFETY: the range lies in `room`, and this advice changes no contents.
-        let _ = unsafe { rustix::mm::madvise(start.cast(), room.capacity() - page, rustix::mm::Advice::LinuxHugepage) };
+        let _ = unsafe { rustix::mm::madvise(start.cast(), 127 * HUGE_PAGE, rustix::mm::Advice::LinuxHugepage) };
     }
 }

@@ -44,7 +44,12 @@ fn ones((index, mut word): (u32, u64)) -> impl Iterator<Item = u32> {
 
 impl Bits {
     fn find(&self, index: u32) -> Result<usize, usize> {
-        self.sparse.binary_search_by_key(&index, |&(index, _)| index)
+        // Where many bits are set, their words mostly follow one another.
+        let unbroken = self.sparse.first().map_or(0, |&(first, _)| index.wrapping_sub(first) as usize);
+        match self.sparse.get(unbroken) {
+            Some(&(found, _)) if found == index => Ok(unbroken),
+            _ => self.sparse.binary_search_by_key(&index, |&(index, _)| index),
+        }
     }
 
     #[inline]

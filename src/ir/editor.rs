@@ -301,6 +301,24 @@ impl<'f, 'a> Editor<'f, 'a> {
         middle
     }
 
+    /// [`Self::split_edge`] for each of `edges`, in linear time however many lead to one block.
+    pub fn split_edges(&mut self, edges: &[(Block, usize)]) {
+        // Taking an edge out of a list of predecessors is a search, so the lists are made anew.
+        for &(block, index) in edges {
+            for target in SmallVec::<[Block; 4]>::from_slice(self.successors(block)) {
+                self.f.storage.blocks[target].predecessors.clear();
+            }
+            self.split_edge(block, index);
+        }
+        let blocks: Vec<_> = self.blocks().collect();
+        blocks.iter().for_each(|&block| self.f.storage.blocks[block].predecessors.clear());
+        for block in blocks {
+            for target in self.f.storage.blocks[block].successors.clone() {
+                self.f.storage.blocks[target].predecessors.push(block);
+            }
+        }
+    }
+
     /// Moves `first` and all after it to a new block, which is returned. The old block is left
     /// without a terminator, for the caller to add.
     pub fn split_block(&mut self, first: Inst) -> Block {

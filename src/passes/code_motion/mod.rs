@@ -155,7 +155,7 @@ fn split_critical_edges(cx: &mut Cx<'_, '_>) {
     if let Some(&(first, _)) = edges.first()
         && let Some(mut edit) = cx.subpass(f.terminator(first))
     {
-        edges.into_iter().for_each(|(block, edge)| _ = edit.split_edge(block, edge));
+        edit.split_edges(&edges);
     }
 }
 

@@ -8,13 +8,15 @@
 
 use std::process::ExitCode;
 
-use silmill::ir::{Function, Inst, Opcode, Stage};
+use silmill::ir::{Def, Function, Inst, Opcode, Ownership, Stage};
 use silmill::passes::{PassCx, PassDef, PassInfo, Refusal};
 use silmill::pipeline::Registry;
 
 silmill::bailouts! {
     enum Bail {
-        /// The copy is used, or lives longer than the next instruction.
+        /// The original is not a guaranteed argument, so it may end before the copy does.
+        ShortLived = "short-lived",
+        /// Something other than a destroy takes ownership of the copy.
         Needed = "needed",
     }
 }
@@ -22,7 +24,7 @@ silmill::bailouts! {
 static UNUSED_COPIES: PassDef<Bail> = PassDef {
     info: PassInfo {
         name: "unused-copies",
-        summary: "Removes a copy that is destroyed as soon as it is made.",
+        summary: "Removes a copy of a guaranteed argument whose ownership nothing uses.",
         candidate: "a `copy_value`",
         stages: &[Stage::Ossa],
         ..PassInfo::PLAIN
@@ -33,18 +35,26 @@ static UNUSED_COPIES: PassDef<Bail> = PassDef {
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
     for copy in cx.func().find_all(&[Opcode::CopyValue]) {
         let plan = plan(cx.func(), copy);
-        cx.attempt(copy, plan, |edit, destroy| {
-            edit.erase(destroy);
-            edit.erase(copy);
+        cx.attempt(copy, plan, |edit, destroys| {
+            destroys.into_iter().for_each(|destroy| edit.erase(destroy));
+            let original = edit.operand(copy, 0);
+            edit.replace(copy, original);
         });
     }
 }
 
-/// The destroy that directly follows `copy` and is its only use.
-fn plan(f: &Function<'_>, copy: Inst) -> Result<Inst, Refusal<Bail>> {
-    let only_user = f.single_use(f.result(copy)).map(|operand| f.user(operand));
-    let destroy = only_user.filter(|&user| f.opcode(user) == Opcode::DestroyValue && f.next(copy) == Some(user));
-    destroy.ok_or(Refusal { why: Bail::Needed, at: copy })
+/// The destroys of `copy`, if its original can stand in for it. The caller keeps that alive to the end.
+fn plan(f: &Function<'_>, copy: Inst) -> Result<Vec<Inst>, Refusal<Bail>> {
+    let original = f.operand(copy, 0);
+    if f.def(original) != Def::Argument(f.entry()) || f.ownership(original) != Ownership::Guaranteed {
+        return Err(Refusal { why: Bail::ShortLived, at: copy });
+    }
+    let consumes = f.uses(f.result(copy)).filter(|&operand| f.operand_ownership(operand).is_consume());
+    let destroy = |user| match f.opcode(user) {
+        Opcode::DestroyValue => Ok(user),
+        _ => Err(Refusal { why: Bail::Needed, at: user }),
+    };
+    consumes.map(|operand| destroy(f.user(operand))).collect()
 }
 
 fn main() -> ExitCode {

@@ -9,8 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::exit::note;
 use super::{Exit, Failure};
-use crate::corpus::Shard;
 use crate::corpus::dump::{Dumper, Outcome, Package, Toolchain, discover};
+use crate::corpus::{Scratch, Shard};
 use crate::ir::Stage;
 
 /// Build Swift packages and dump their SIL. Building a package runs its code
@@ -97,14 +97,15 @@ impl Dump {
     }
 
     fn dump_all(&self, packages: &[Package], toolchain: &Toolchain, output: &Path) -> Result<Exit, Failure> {
-        let temporary = tempfile::Builder::new().prefix("silmill-dump-").tempdir()?;
+        let temporary = self.scratch.is_none().then(Scratch::new).transpose()?;
+        let scratch = self.scratch.as_deref().or(temporary.as_ref().map(Scratch::path)).expect("one of the two is set");
         let style = ProgressStyle::with_template("{elapsed:>4} [{pos}/{len}] {prefix}: {wide_msg}")?;
         let bar = ProgressBar::new(packages.len() as u64).with_style(style);
         bar.enable_steady_tick(Duration::from_secs(1));
         let dumper = Dumper {
             toolchain,
             output: &make_folder(output)?,
-            scratch: &make_folder(self.scratch.as_deref().unwrap_or(temporary.path()))?,
+            scratch: &make_folder(scratch)?,
             keeps_builds: self.scratch.is_some(),
             stages: &self.stages,
             extra_flags: &self.frontend_flags,

@@ -14,7 +14,7 @@ mod source;
 pub use cache::{Cache, CacheKey};
 pub use contents::{missing_function, why_not_sil};
 pub use discover::{DiscoverError, STAGING_PREFIX, discover};
-pub use output::{Unfinished, discard_unfinished, write_output};
+pub use output::{Scratch, Unfinished, discard_unfinished, write_output};
 pub use package::Package;
 pub use schedule::{Corpus, Input, Unread};
 pub use shard::{Shard, ShardError};

@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use tempfile::TempDir;
+
 use super::STAGING_PREFIX;
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -33,6 +35,23 @@ impl Unfinished {
 impl Drop for Unfinished {
     fn drop(&mut self) {
         UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| *path != self.0);
+    }
+}
+
+/// A temporary folder that an interrupt removes too.
+pub struct Scratch {
+    folder: TempDir,
+    _unfinished: Unfinished,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let folder = TempDir::with_prefix("silmill-")?;
+        Ok(Self { _unfinished: Unfinished::new(folder.path()), folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 }
 

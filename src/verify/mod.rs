@@ -1,10 +1,10 @@
 //! Checks that a function is valid SIL. It shares no analysis with the passes, so that a pass's
 //! mistake cannot excuse itself.
 //!
-//! - [`structure`] and [`typing`] look at one instruction at a time.
-//! - [`flow`] walks the reachable blocks once, carrying what is alive ([`lifetimes`], [`phis`],
-//!   [`stack`], [`coroutines`]) and which memory is initialized ([`memory`]).
-//! - [`reach`] narrows both to what edits can have broken, if the function was valid before them.
+//! - `structure` and `typing` look at one instruction at a time.
+//! - `flow` walks the reachable blocks once, carrying what is alive (`lifetimes`, `phis`,
+//!   `stack`, `coroutines`) and which memory is initialized (`memory`).
+//! - `reach` narrows both to what edits can have broken, if the function was valid before them.
 //!
 //! A rule that a missing type fact could excuse is never reported: its value counts as unchecked.
 

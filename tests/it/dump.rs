@@ -161,6 +161,28 @@ fn no_child_outlives_a_time_out_or_our_own_death() {
 }
 
 #[test]
+fn an_interrupt_removes_the_builds_and_a_rerun_finishes() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("temporary")).unwrap();
+    sandbox.command("mkfifo", "alive").assert().success();
+    let alive = sandbox.path("alive");
+    sandbox.write_package("app", &format!("if [ -p '{0}' ]; then exec >'{0}'; sleep 600; fi", alive.display()));
+    let mut dump =
+        sandbox.command(SILMILL, "dump app -o out").env("TMPDIR", sandbox.path("temporary")).spawn().unwrap();
+    let _pipe = fs::File::open(&alive).unwrap();
+    assert_eq!(sandbox.list("temporary").len(), 1);
+    sandbox.command("sh", &format!("-c 'kill -INT {}'", dump.id())).assert().success();
+    assert_eq!(dump.wait().unwrap().code(), Some(130));
+    assert_eq!(
+        (sandbox.list("temporary").len(), &sandbox.json("out/app/manifest.json")["finished"]),
+        (0, &false.into())
+    );
+    fs::remove_file(alive).unwrap();
+    sandbox.silmill("dump app -o out").success();
+    assert_eq!(sandbox.json("out/app/manifest.json")["finished"], true);
+}
+
+#[test]
 fn a_dataset_names_paths_and_revisions() {
     let sandbox = Sandbox::new();
     sandbox.write_package("data/repo", "");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Finding, Search, Suspect, rewrite, with_modules};
-use crate::corpus::{Input, write_output};
+use crate::corpus::{Input, Scratch, write_output};
 use crate::investigate::minimize::{first_where, minimize};
 use crate::investigate::replay::Replay;
 use crate::investigate::{InvestigateError, TestCommand};
@@ -51,7 +51,7 @@ impl Judge<'_> {
 }
 
 pub(super) fn bisect(search: &Search<'_>, command: &TestCommand) -> Result<Finding, InvestigateError> {
-    let (inputs, folder) = (search.corpus.inputs.iter().collect::<Vec<_>>(), tempfile::tempdir()?);
+    let (inputs, folder) = (search.corpus.inputs.iter().collect::<Vec<_>>(), Scratch::new()?);
     with_modules(&inputs, |modules| {
         let judge = Judge { command, inputs: &inputs, modules, folder: folder.path() };
         let good = judge.run(search.good);

@@ -8,6 +8,7 @@ use self::excerpt::Excerpt;
 use super::explain::BailoutName;
 use super::minimize::minimize;
 use super::{InvestigateError, TestCommand};
+use crate::corpus::Scratch;
 use crate::pipeline::{Pipeline, Status, run_module};
 use crate::syntax::{FunctionId, Module};
 
@@ -74,7 +75,7 @@ impl Oracle<'_> {
 }
 
 fn exit_code(command: &TestCommand, text: &str) -> Result<i32, InvestigateError> {
-    let folder = tempfile::tempdir()?;
+    let folder = Scratch::new()?;
     let path = folder.path().join("main.sil");
     std::fs::write(&path, text)?;
     command.run(&path)

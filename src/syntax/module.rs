@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bumpalo::Bump;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items, statements};
 use crate::ir::{Dialect, Form, Stage};
@@ -24,6 +24,8 @@ pub struct Module<'s> {
     text: &'s str,
     functions: PrimaryMap<FunctionId, FunctionItem<'s>>,
     by_name: FxHashMap<&'s str, FunctionId>,
+    /// The first definition of each name that has several.
+    redefined: FxHashSet<FunctionId>,
     others: Vec<OtherItem<'s>>,
     swift: Vec<&'s str>,
     declarations: Declarations,
@@ -39,12 +41,13 @@ impl<'s> Module<'s> {
         let items = items::split(text);
         let functions: PrimaryMap<FunctionId, _> = items.functions.into();
         let swift: Vec<_> = items.swift.into_iter().map(|run| &text[run]).collect();
-        let (by_name, declarations) =
+        let ((by_name, redefined), declarations) =
             rayon::join(|| index_by_name(&functions), || Declarations::parse(swift.iter().copied()));
         let mut module = Self {
             text,
             functions,
             by_name,
+            redefined,
             others: items.others,
             declarations,
             swift,
@@ -98,6 +101,12 @@ impl<'s> Module<'s> {
     /// The function with this mangled name. Of several, the first that has a body.
     pub fn find(&self, name: &str) -> Option<FunctionId> {
         self.by_name.get(name).copied()
+    }
+
+    /// Like [`Self::find`], if exactly one function of that name has a body. In what
+    /// `-sil-print-function` prints, many have.
+    pub fn only_definition(&self, name: &str) -> Option<FunctionId> {
+        self.find(name).filter(|&id| self.function(id).is_definition && !self.redefined.contains(&id))
     }
 
     /// Whether a user's `pattern` names the function: it is its mangled name, with or without `@`,
@@ -168,13 +177,18 @@ impl<'s> Module<'s> {
     }
 }
 
-fn index_by_name<'s>(functions: &PrimaryMap<FunctionId, FunctionItem<'s>>) -> FxHashMap<&'s str, FunctionId> {
+fn index_by_name<'s>(
+    functions: &PrimaryMap<FunctionId, FunctionItem<'s>>,
+) -> (FxHashMap<&'s str, FunctionId>, FxHashSet<FunctionId>) {
+    let mut redefined = FxHashSet::default();
     let mut by_name = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
     for (id, item) in functions {
         let known = by_name.entry(item.header.name).or_insert(id);
         if item.is_definition && !functions[*known].is_definition {
             *known = id;
+        } else if item.is_definition && *known != id {
+            redefined.insert(*known);
         }
     }
-    by_name
+    (by_name, redefined)
 }

@@ -9,6 +9,15 @@ fn fixture(name: &str) -> String {
 }
 
 #[test]
+fn a_name_that_is_defined_twice_is_left_alone() {
+    let text = std::fs::read_to_string(repository("tests/fuzz-findings/defined_twice.sil")).unwrap();
+    let pipeline = pipeline(["passes=function-signature-opts"]);
+    assert_eq!(optimize(&text, &pipeline).1, text);
+    let once = &text[..text.rfind("sil @f").unwrap()];
+    assert!(optimize(once, &pipeline).1.contains("signature_optimized_thunk"));
+}
+
+#[test]
 fn the_deinit_rule_keeps_an_argument_whole() {
     let text = fixture("deinit.sil");
     let is_kept_whole = || optimize(&text, &pipeline(["passes=function-signature-opts"])).1 == text;

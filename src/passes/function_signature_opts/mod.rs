@@ -119,7 +119,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         return;
     }
     for call in cx.func().find_all(&[Opcode::Apply, Opcode::TryApply]) {
-        let callee = cx.func().direct_callee(call).and_then(|name| definition(reader, name));
+        let callee = cx.func().direct_callee(call).and_then(|name| reader.module().only_definition(name));
         let Some(Ok(plan)) = callee.and_then(|id| plans.of(reader, id, None)) else { continue };
         let checked = check_call(cx.func(), reader, call, plan).map_err(|why| Refusal { why, at: call });
         cx.attempt(call, checked, |edit, ()| rewrite::bypass_thunk(edit, call, plan));
@@ -129,7 +129,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
 /// Returns whether the function is a thunk now.
 fn try_thunk(cx: &mut PassCx<'_, '_, Bail>, plans: &Plans) -> bool {
     let (f, start) = (cx.func(), cx.func().first_inst(cx.func().entry()));
-    let Some(id) = definition(cx.reader(), f.name()) else { return false };
+    let Some(id) = cx.reader().module().only_definition(f.name()) else { return false };
     // Most functions end here, without being parsed again. So does one that an earlier run made a thunk.
     let plan = match check_function(f, cx.reader().module().function_text(id)) {
         Err(why) => Err(why),
@@ -208,8 +208,4 @@ impl Plans {
         };
         self.by_function[id.index()].get_or_init(|| unchanged.map_or_else(parse_and_decide, decide)).as_ref()
     }
-}
-
-fn definition(reader: &Reader<'_>, name: &str) -> Option<FunctionId> {
-    reader.module().find(name).filter(|&id| reader.module().function(id).is_definition)
 }

@@ -267,6 +267,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn resolve_values(&mut self) -> Result<(), ParseError> {
+        let mut early_users = Vec::new();
         while let Some((operand, name)) = self.scratch.forward_references.pop() {
             let user = self.storage.uses[operand].user;
             let text = self.storage.insts[user].text;
@@ -274,6 +275,32 @@ impl<'a> Parser<'_, 'a> {
                 return Err(self.error_in(user, format!("the value `{}` is not defined", &text[name.hole.range()])));
             };
             self.storage.bind(operand, value);
+            early_users.extend(matches!(self.storage.values[value].def, Def::Result(_)).then_some(user));
+        }
+        if early_users.is_empty() { Ok(()) } else { self.refuse_cycles(early_users) }
+    }
+
+    /// A walk along operands or uses must end, also in a function that is not verified yet. Each cycle
+    /// holds one of `early_users`, which stand above a result that they use.
+    #[inline(never)]
+    fn refuse_cycles(&self, early_users: Vec<Inst>) -> Result<(), ParseError> {
+        let (tables, mut is_finished) = (self.storage.tables(), FxHashMap::default());
+        let mut pending: Vec<_> = early_users.into_iter().map(|inst| (inst, false)).collect();
+        while let Some((inst, is_leaving)) = pending.pop() {
+            match is_finished.get(&inst) {
+                _ if is_leaving => drop(is_finished.insert(inst, true)),
+                Some(true) => {}
+                Some(false) => return Err(self.error_in(inst, "the instruction depends on its own result".to_owned())),
+                None => {
+                    is_finished.insert(inst, false);
+                    pending.push((inst, true));
+                    for used in tables.operands(tables.inst(inst)) {
+                        if let Def::Result(def) = tables.value(used.value).def {
+                            pending.push((def, false));
+                        }
+                    }
+                }
+            }
         }
         Ok(())
     }

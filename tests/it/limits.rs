@@ -73,6 +73,18 @@ fn what_repeats_without_end_fits_the_caps() {
 }
 
 #[test]
+fn an_instruction_that_depends_on_its_own_result_is_refused() {
+    let project = |result, operand| format!("%{result} = struct_element_addr %{operand}, #S.a\n  ");
+    for lines in [project(0, 0), project(0, 2) + &project(1, 0) + &project(2, 1)] {
+        let (code, errors) = capped_run("cycle.sil", function(&lines));
+        assert!(code == Some(3) && errors.contains("depends on its own result"), "{errors}");
+    }
+    let used_above = "br bb2\nbb1:\n  %1 = tuple (%0, %0)\n  %2 = tuple (%1, %0)\n  unreachable\nbb2:\n  \
+                      %0 = tuple ()\n  br bb1\nbb3:";
+    assert_eq!(capped_run("forward.sil", function(used_above)), (Some(0), String::new()));
+}
+
+#[test]
 fn a_full_disk_is_an_error_and_leaves_each_earlier_file() {
     let sandbox = with_sample();
     sandbox.record_night("2026-03-01", "");

@@ -148,6 +148,13 @@ impl<'a> DeclarationSources<'a> {
         (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
     }
 
+    /// Whether only the dumps beside this one declare `name`.
+    pub fn is_lent(&self, name: &str) -> bool {
+        !self.own.types.contains_key(name)
+            && !STANDARD_LIBRARY.types.contains_key(name)
+            && self.package.is_some_and(|package| package.types.contains_key(name))
+    }
+
     /// Whether `name` is a type whose layout the standard library hides from other modules. Unlike
     /// [`DeclFlags::RESILIENT`], this also holds in the dump of the module that declares it.
     pub fn is_resilient(&self, name: &str) -> bool {

@@ -222,6 +222,10 @@ impl<'a> TypeScope<'a> {
             Shape::Named { name, .. } if self.generics.declares(name) => self.generic_parameter(name, depth),
             Shape::Named { name: "Optional", arguments: &[wrapped] } => self.facts_at(wrapped, depth),
             Shape::Named { name, arguments } => match self.types.declaration(ty) {
+                // Swift prints `any` before a protocol, so this is an imported type of the same name.
+                Some(decl) if decl.kind == DeclKind::Protocol && self.types.declarations().is_lent(name) => {
+                    Facts::default()
+                }
                 Some(decl) if decl.kind == DeclKind::Protocol => self.existential(name),
                 Some(decl) => self.declared(ty, decl, arguments, depth),
                 None => Facts::default(),

@@ -221,6 +221,23 @@ fn files_of_a_package_lend_their_types_unless_they_disagree() {
     assert_eq!(sandbox.json("out/summary.json")["statuses"]["invalid_input"], 1);
     declare("Differs", "Int");
     sandbox.silmill("run dumps -o out -j 4").success();
+
+    sandbox.write("other/User.sil", sandbox.read("dumps/p/User.sil"));
+    sandbox.write("other/Protocol.sil", "sil_stage canonical\nprotocol Helper {\n}\n");
+    sandbox.silmill("run other -o out").success();
+}
+
+#[test]
+fn a_load_stays_a_copy_if_a_part_of_unknown_type_is_returned() {
+    let text = "sil_stage canonical
+        sil [ossa] @f : $@convention(thin) (@in_guaranteed (Imported, String)) -> Imported {
+        bb0(%0 : $*(Imported, String)):
+          %1 = load [copy] %0
+          (%2, %3) = destructure_tuple %1
+          destroy_value %3
+          return %2
+        }";
+    assert_eq!(totals("part.sil", text)[0]["ossa"]["passes"]["semantic-arc"]["bailouts"]["unknown-type"], 1);
 }
 
 #[test]

@@ -38,6 +38,10 @@ impl<'a> Planner<'_, 'a> {
                 self.spend(1, root)?;
                 match f.opcode(user) {
                     Opcode::DestroyValue | Opcode::ExtendLifetime => range.destroys.push(user),
+                    // It is trivial, though the dump does not say so. No scope could end after this use.
+                    Opcode::Return if !f.operand_ownership(operand).is_consume() => {
+                        return refuse(Bail::UnknownType, user);
+                    }
                     _ if !f.operand_ownership(operand).is_consume() => {}
                     Opcode::Store if self.on.borrow_temporaries => {
                         let lending = self.lending(f, user)?;

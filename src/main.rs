@@ -10,14 +10,13 @@ fn main() -> ExitCode {
 }
 
 /// Small pages cost a quarter more time in faults. mimalloc asks for huge ones only where `/sys` is mounted,
-/// which a build sandbox may lack. The advice stays with the addresses, which it hands out next.
+/// which a build sandbox may lack. It serves all from one reserved range, of which a first allocation shows the start.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
-    let mut room = Vec::<u8>::new();
-    if room.try_reserve_exact(128 * HUGE_PAGE).is_ok() {
-        let start = room.as_mut_ptr().wrapping_add(room.as_ptr().align_offset(HUGE_PAGE));
-        // SAFETY: the range lies in `room`, and this advice changes no contents.
-        let _ = unsafe { rustix::mm::madvise(start.cast(), 127 * HUGE_PAGE, rustix::mm::Advice::LinuxHugepage) };
-    }
+    const RESERVED: usize = 1 << 30;
+    let mut first = Box::new(0u8);
+    let start = (&raw mut *first).map_addr(|address| address / HUGE_PAGE * HUGE_PAGE);
+    // SAFETY: this advice changes no contents, whatever lies in the range.
+    let _ = unsafe { rustix::mm::madvise(start.cast(), RESERVED, rustix::mm::Advice::LinuxHugepage) };
 }

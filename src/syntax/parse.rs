@@ -24,7 +24,9 @@ impl<K> Default for Names<'_, K> {
 impl<'a, K: Copy> Names<'a, K> {
     fn clear(&mut self) {
         self.numbered.clear();
+        // Clearing costs what the largest function so far needed.
         self.others.clear();
+        self.others.shrink_to(256);
     }
 
     /// What `name`, which stands in `text`, refers to.

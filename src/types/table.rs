@@ -174,7 +174,7 @@ impl<'a> Types<'a> {
 
     /// False only if there is no [`Self::declared_signature`]. It costs far less than one.
     pub fn may_be_function_type(&self, text: &'a str) -> bool {
-        (text.starts_with("$@convention(") && text.contains(") -> ")) || self.declared_signature(text).is_some()
+        (text.starts_with("$@") && text.contains(") -> ")) || self.declared_signature(text).is_some()
     }
 
     /// The tuple of `elements`, or the element itself if there is just one.

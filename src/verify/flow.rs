@@ -177,8 +177,11 @@ impl Flow<'_, '_> {
     fn leave(&mut self, block: Block, next: Option<Block>) {
         let (f, successors) = (self.f, self.f.successors(block));
         let terminator = f.terminator(block);
-        let is_same_on_each_edge = f.opcode(terminator) == Opcode::CondBr && f.operand_uses(terminator).len() == 1;
-        let trivial_edges = self.trivial_edges(block);
+        let is_same_on_each_edge = match f.opcode(terminator) {
+            Opcode::Br => f.operand_uses(terminator).len() == 0,
+            opcode => opcode == Opcode::CondBr && f.operand_uses(terminator).len() == 1,
+        };
+        let trivial_edges = if is_same_on_each_edge { Default::default() } else { self.trivial_edges(block) };
         for (index, &target) in successors.iter().enumerate() {
             let is_last = index + 1 == successors.len();
             let mut kept = None;

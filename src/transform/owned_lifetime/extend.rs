@@ -20,8 +20,9 @@ impl Lifetime {
         let binds_copies = settings.barriers.bind(|| false);
         let binds_root = binds_copies || !is_lexical(f, self.root).is_no();
         if settings.has_dead_ends {
-            let copies = self.copies.iter().filter(|_| binds_copies).map(|&copy| f.result(copy));
-            for value in copies.chain(binds_root.then_some(self.root)).collect::<SmallVec<[Value; 4]>>() {
+            let copies = self.copies.iter().filter(|_| binds_copies || self.is_lexically_borrowed);
+            let root = (binds_root || self.is_lexically_borrowed).then_some(self.root);
+            for value in copies.map(|&copy| f.result(copy)).chain(root).collect::<SmallVec<[Value; 4]>>() {
                 self.extend_along_open_paths(f, value, &Liveness::of_direct_uses(f, value), &settings.budget)?;
             }
             self.extend_along_open_paths(f, self.root, &self.original_liveness(f), &settings.budget)?;

@@ -102,6 +102,8 @@ struct Lifetime {
     debug_values: SmallVec<[Inst; 2]>,
     /// Branches that must take the root itself, since they pass a borrow of it too.
     handovers: SmallVec<[Inst; 1]>,
+    /// A variable borrows it or a copy, and keeps that alive wherever the borrow is left open.
+    is_lexically_borrowed: bool,
     liveness: Liveness,
     /// Terminators in dead ends that the value reaches, and needs no destroy before.
     open_ends: EntitySet<Inst>,
@@ -116,6 +118,7 @@ impl Lifetime {
             consumes: SmallVec::new(),
             debug_values: SmallVec::new(),
             handovers: SmallVec::new(),
+            is_lexically_borrowed: false,
             liveness: Liveness::of(f, root),
             open_ends: EntitySet::new(),
         };
@@ -165,6 +168,7 @@ impl Lifetime {
         let handovers: EntitySet<Inst> = self.handovers.iter().copied().collect();
         for user in uses.users(f).filter(|&user| !handovers.contains(user)) {
             self.liveness.add(f, user, Interest::NonEnding);
+            self.is_lexically_borrowed |= f.opcode(user) == Opcode::BeginBorrow && f.has_attr(user, Attrs::LEXICAL);
         }
         let phis_beside = if f.is_phi(self.root) { f.arguments(f.def_block(self.root)).len() } else { 0 };
         Ok(settings.budget.spend(phis_beside + uses.uses.len() + self.copies.len() + self.liveness.blocks().count())?)

@@ -3,6 +3,7 @@
 //! A run writes several rows for each function, so this goes straight to bytes.
 
 use super::Text;
+use crate::types::lex;
 
 /// The type of a column, for formats that have types.
 #[derive(Clone, Copy)]
@@ -123,8 +124,7 @@ impl Cell for Text<'_> {
 
     fn write(&self, out: &mut Vec<u8>) {
         let text = self.guarded();
-        // Without an early exit, this is vectorized.
-        if text.bytes().fold(false, |found, byte| found | matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+        if lex::find_any(&text, 0, *b",\"\n\r").is_some() {
             out.push(b'"');
             out.extend_from_slice(text.replace('"', "\"\"").as_bytes());
             out.push(b'"');

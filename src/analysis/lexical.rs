@@ -23,20 +23,29 @@ const MAX_PHIS: usize = 32;
 pub fn is_lexical(f: &Function<'_>, value: Value) -> Truth {
     match f.def_inst(value) {
         Some(inst) if !passes_on_lifetime(f, inst) => f.has_attr(inst, Attrs::LEXICAL).into(),
-        _ => is_any_source_lexical(f, value),
+        _ => is_any_source_lexical(f, value, None),
     }
+}
+
+/// Whether removing the `move_value` would make a lifetime lexical that was not, or the reverse.
+pub fn is_move_needed(f: &Function<'_>, moved: Inst) -> Truth {
+    // Around a loop, the source may be lexical only by this very move.
+    let is_source_lexical = is_any_source_lexical(f, f.operand(moved, 0), Some(moved));
+    if f.has_attr(moved, Attrs::LEXICAL) { !is_source_lexical } else { is_source_lexical }
 }
 
 fn passes_on_lifetime(f: &Function<'_>, inst: Inst) -> bool {
     matches!(f.opcode(inst), Opcode::Borrowed | Opcode::EndInitLetRef)
 }
 
-fn is_any_source_lexical(f: &Function<'_>, value: Value) -> Truth {
+fn is_any_source_lexical(f: &Function<'_>, value: Value, removed_move: Option<Inst>) -> Truth {
     let (mut found, mut phis) = (Truth::No, 0);
     let mut pending = Worklist::from_iter([value]);
     while let Some(value) = pending.pop().filter(|_| !found.is_yes()) {
         match f.def(value) {
-            Def::Result(inst) if passes_on_lifetime(f, inst) => pending.extend([f.operand(inst, 0)]),
+            Def::Result(inst) if passes_on_lifetime(f, inst) || Some(inst) == removed_move => {
+                pending.extend([f.operand(inst, 0)])
+            }
             Def::Result(inst) => found = found.or(f.has_attr(inst, Attrs::LEXICAL).into()),
             _ if f.is_function_argument(value) => found = found.or(!is_eager_move_argument(f, value)),
             _ if f.is_phi(value) && phis == MAX_PHIS => return Truth::Unknown,

@@ -2,8 +2,8 @@
 
 use super::{Bail, Planned, Propagation, refuse};
 use crate::analysis::borrows::{lifetime_ends, pointer_escape};
-use crate::analysis::lexical::is_lexical;
-use crate::ir::{Attrs, Function, Inst, Ownership};
+use crate::analysis::lexical::is_move_needed;
+use crate::ir::{Function, Inst, Ownership};
 use crate::types::Truth;
 
 impl Propagation<'_, '_, '_> {
@@ -21,10 +21,10 @@ fn plan(f: &Function<'_>, moved: Inst) -> Planned<()> {
     if f.ownership(source) != Ownership::Owned {
         return refuse(Bail::NotOwned, moved);
     }
-    match is_lexical(f, source) {
+    match is_move_needed(f, moved) {
         Truth::Unknown => return refuse(Bail::UnknownType, moved),
-        lexical if lexical.is_yes() != f.has_attr(moved, Attrs::LEXICAL) => return refuse(Bail::MoveNeeded, moved),
-        _ => {}
+        Truth::Yes => return refuse(Bail::MoveNeeded, moved),
+        Truth::No => {}
     }
     // An escape on one side must not come to hold back the other, unless that could not shrink anyway.
     let source_escapes = pointer_escape(f, source).is_some();

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::lending::Lendings;
 use super::{Bail, Plan, Planned, Planner, refuse};
 use crate::analysis::borrows;
-use crate::analysis::lexical::{is_lexical, is_within_lexical_scope};
+use crate::analysis::lexical::{is_lexical, is_move_needed, is_within_lexical_scope};
 use crate::ir::{Attrs, Function, Inst, Opcode, OperandOwnership, Ownership};
 use crate::types::Truth;
 
@@ -48,12 +48,10 @@ impl<'a> Planner<'_, 'a> {
         if f.ownership(source) != Ownership::Owned {
             return refuse(Bail::ChangesOwnership, moved);
         }
-        match is_lexical(f, source) {
+        match is_move_needed(f, moved) {
             Truth::Unknown => return refuse(Bail::UnknownType, moved),
-            was_lexical if was_lexical != f.has_attr(moved, Attrs::LEXICAL).into() => {
-                return refuse(Bail::Lexical, moved);
-            }
-            _ => {}
+            Truth::Yes => return refuse(Bail::Lexical, moved),
+            Truth::No => {}
         }
         self.spend(f.uses(source).count(), moved)?;
         let first_escape = borrows::pointer_escape(f, source);

@@ -2,10 +2,10 @@
 //!
 //! Inner scopes must be complete before the value that they borrow, so take values last first.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::availability::open_paths;
-use crate::analysis::borrows::{TransitiveUses, is_after_ends, is_introducer};
+use crate::analysis::borrows::{TransitiveUses, introducers, is_after_ends, is_introducer, lifetime_ends};
 use crate::analysis::liveness::{self, Interest, Liveness};
 use crate::analysis::on_stack::is_on_stack_closure;
 use crate::ir::{Attrs, Dialect, Editor, Function, Inst, Opcode, Ownership, Point, Value};
@@ -91,6 +91,9 @@ pub fn missing_ends(f: &Function<'_>, value: Value, boundary: Boundary) -> Missi
     } else {
         let paths = open_paths(f, value, &liveness);
         missing.steps += paths.blocks_visited;
+        if !paths.ends.is_empty() && outlasts_its_source(f, value, &ends, &mut missing.steps) {
+            return MissingEnds { steps: missing.steps, ..missing_ends(f, value, Boundary::Liveness) };
+        }
         let ends = paths.ends.into_iter().filter(|&end| liveness.interest(end).is_none());
         for end in ends {
             ended.add(f, end, Interest::Ending);
@@ -106,6 +109,16 @@ pub fn missing_ends(f: &Function<'_>, value: Value, boundary: Boundary) -> Missi
         missing.extensions.extend(outside.points(f));
     }
     missing
+}
+
+/// Whether a dead end gives up what `scope` borrows, while it has met none of its own `ends`.
+fn outlasts_its_source(f: &Function<'_>, scope: Value, ends: &[Inst], steps: &mut usize) -> bool {
+    let Some(begin) = f.defined_by(scope, Opcode::BeginBorrow) else { return false };
+    let (source, is_closed_at) = (f.operand(begin, 0), is_after_ends(f, scope, ends));
+    let outer = introducers(f, source).unwrap_or_else(|| smallvec![source]);
+    *steps += outer.iter().map(|&outer| f.uses(outer).count()).sum::<usize>();
+    let mut outer_ends = outer.iter().flat_map(|&outer| lifetime_ends(f, outer)).map(|end| f.user(end));
+    outer_ends.any(|end| f.is_dead_end(f.block_of(end)) && f.strictly_dominates(begin, end) && !is_closed_at(end))
 }
 
 impl MissingEnds {

@@ -3,7 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{Bail, Planned, Propagation, refusal, refuse};
+use crate::analysis::availability::open_paths;
 use crate::analysis::borrows::lifetime_ends;
+use crate::analysis::lexical::{is_lexical, is_within_lexical_scope};
+use crate::analysis::liveness::Liveness;
 use crate::analysis::reachability::Reachability;
 use crate::ir::{Attrs, Editor, Flags, Function, Inst, Opcode, Ownership, Point, Value};
 use crate::transform::dead_code::erase_with_users;
@@ -41,13 +44,21 @@ impl Propagation<'_, '_, '_> {
         if (!consumed.is_empty() || is_take(f, inst)) && !values.all(|value| is_copyable(f, value).is_yes()) {
             return refuse(Bail::Noncopyable, inst);
         }
-        let is_bound = self.settings.barriers.bind(|| false);
+        let is_variable = is_variables_borrow(f, inst);
+        let is_bound = self.settings.barriers.bind(|| is_variable);
         if !is_bound && consumed.is_empty() && !is_take(f, inst) {
             return Ok(consumed);
         }
         for result in f.results(inst) {
-            let destroys: SmallVec<[Inst; 4]> =
-                f.users(result).filter(|&user| f.opcode(user) == Opcode::DestroyValue).collect();
+            if is_variable && self.settings.has_dead_ends {
+                let open = open_paths(f, result, &Liveness::of_direct_uses(f, result));
+                self.spend(open.blocks_visited, inst)?;
+                if let Some(&at) = open.ends.iter().chain(&open.latches).next() {
+                    return refuse(Bail::DeinitBarrier, at);
+                }
+            }
+            let end = if is_variable { Opcode::EndBorrow } else { Opcode::DestroyValue };
+            let destroys: SmallVec<[Inst; 4]> = f.users(result).filter(|&user| f.opcode(user) == end).collect();
             let is_barrier =
                 |other| other == inst || (is_bound && !self.settings.barriers.is_barrier(f, other).is_no());
             let hoisted = Reachability::backward(f, &destroys, f.block_of(inst), &self.settings.budget, is_barrier)
@@ -58,6 +69,14 @@ impl Propagation<'_, '_, '_> {
         }
         Ok(consumed)
     }
+}
+
+/// Whether `inst` is a lexical borrow that alone keeps its value alive up to barriers, even if nothing uses it.
+fn is_variables_borrow(f: &Function<'_>, inst: Inst) -> bool {
+    f.opcode(inst) == Opcode::BeginBorrow
+        && f.has_attr(inst, Attrs::LEXICAL)
+        && !is_lexical(f, f.operand(inst, 0)).is_yes()
+        && !is_within_lexical_scope(f, f.operand(inst, 0))
 }
 
 fn is_take(f: &Function<'_>, inst: Inst) -> bool {

@@ -93,6 +93,9 @@ impl Plan {
         let mut meaningful = None;
         for point in boundary.points(f) {
             let (block, Some(next)) = point.resolve(f) else { continue };
+            if lifetime.is_lexically_borrowed && lifetime.open_ends.contains(next) {
+                continue;
+            }
             if let Some(destroy) = nearby_destroy(f, lifetime, next, matches!(point, Point::Start(_)), budget)? {
                 final_consumes.insert(destroy);
             } else if !lifetime.open_ends.contains(next) {

@@ -14,6 +14,7 @@ impl Generator {
             4..7 if !self.owned.is_empty() => self.consume_one(),
             4..9 => self.use_value(),
             9 | 10 => _ = self.read_place(),
+            11 if self.one_in(2) => _ = self.move_into_place(),
             11 | 12 => _ = self.write_place(),
             13 => _ = self.call("replace_shared", None, &[]),
             14 | 15 => self.borrow(),
@@ -67,20 +68,12 @@ impl Generator {
         let ty = self.any_type();
         let target = self.writable_place(ty)?;
         let source = self.place(Some(ty), |_, place| place.root != target.root && !place.is_shared);
-        self.access("modify", target, |generator, address| match (generator.random.u8(..5), ty, source) {
+        self.access("modify", target, |generator, address| match (generator.random.u8(..4), ty, source) {
             (0, Type::Object, Some(source)) => {
                 _ = generator.call("replace_then_inspect", Some(ty), &[address, source.address])
             }
             (1, Type::Object, _) => _ = generator.call("replace", None, &[address]),
             (2, _, Some(source)) => emit!(generator, "copy_addr {} to {address}", source.address),
-            (3, ..) => {
-                let (places, slot) = (generator.places.clone(), define!(generator, "alloc_stack ${ty}"));
-                generator.places.retain(|place| place.root != target.root);
-                generator.initialize(slot, ty);
-                emit!(generator, "copy_addr [take] {slot} to {address}");
-                emit!(generator, "dealloc_stack {slot}");
-                generator.places = places;
-            }
             _ => {
                 let places = generator.places.clone();
                 generator.places.retain(|place| place.root != target.root);
@@ -89,6 +82,16 @@ impl Generator {
                 generator.places = places;
             }
         });
+        Some(())
+    }
+
+    /// Fills a temporary before the access, since a destroy inside one ignores barriers.
+    fn move_into_place(&mut self) -> Option<()> {
+        let ty = self.any_type();
+        let (target, slot) = (self.writable_place(ty)?, define!(self, "alloc_stack ${ty}"));
+        self.initialize(slot, ty);
+        self.access("modify", target, |generator, address| emit!(generator, "copy_addr [take] {slot} to {address}"));
+        emit!(self, "dealloc_stack {slot}");
         Some(())
     }
 

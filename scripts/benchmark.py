@@ -40,6 +40,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "datasets/sample/graph-6.2/Graph.ossa.sil"
 CORPUS_BYTES = 5_000_000_000
 TINY_FILES = 2000
+RACE_ROUNDS = 5
 FRAME_BYTES = 4 << 20
 
 
@@ -98,7 +99,8 @@ def pack_as_dump(sil: Path, folder: Path) -> Path:
 
 
 def thread_cells(*command: str | Path, repeats: int) -> str:
-    one, two = (cost(*command, "-j", threads, repeats=repeats) for threads in "12")
+    rounds = [[cost(*command, "-j", threads, repeats=1) for threads in "12"] for _ in range(repeats)]
+    one, two = map(min, zip(*rounds, strict=True))
     return f"{one} | {two} | {one.seconds / two.seconds:.2f}x"
 
 
@@ -106,13 +108,16 @@ def race(silmill: str, folder: Path, scratch: Path) -> None:
     print("| Command | `sil-opt` | One thread | Ratio | Two threads | Ratio | Speed-up |\n|---" + "|--:" * 6 + "|")
     for stage, passes in OUR_PASSES.items():
         sib, sil = inputs(folder, stage)
-        peer = cost("sil-opt", sib, "-module-name", "Swift", *PEER_PASSES[stage].split(), "-o", os.devnull, repeats=2)
+        peer_command = ["sil-opt", str(sib), "-module-name", "Swift", *PEER_PASSES[stage].split(), "-o", os.devnull]
         commands = {f"`opt`, {stage}": ["opt", str(sil), "-c", "swift-6.2", "--passes", passes, "-o", os.devnull]}
         if stage == "ossa":
             commands["`run`, ossa"] = ["run", str(sil), "-o", str(scratch / "results")]
-        for name, command in commands.items():
-            one, two = (cost(silmill, *command, "-j", threads) for threads in "12")
-            cells = " | ".join(f"{ours} | {peer.seconds / ours.seconds:.0f}x" for ours in (one, two))
+        ours = [[silmill, *command, "-j", threads] for command in commands.values() for threads in "12"]
+        # They take turns, so that a busy spell of the machine does not fall on one alone.
+        rounds = [[cost(*peer_command, repeats=1), *(cost(*it, repeats=5) for it in ours)] for _ in range(RACE_ROUNDS)]
+        peer, *best = map(min, zip(*rounds, strict=True))
+        for name, one, two in zip(commands, best[::2], best[1::2], strict=True):
+            cells = " | ".join(f"{it} | {peer.seconds / it.seconds:.0f}x" for it in (one, two))
             print(f"| {name} | {peer} | {cells} | {one.seconds / two.seconds:.2f}x |")
 
 
@@ -172,7 +177,7 @@ def commands(silmill: str, folder: Path, scratch: Path) -> None:
         history.executescript((ROOT / "tests/it/busy_year.sql").read_text())
     timed["dashboard, a busy year"] = ["dashboard", "--history", year, "-o", "-"]
     for name, command in timed.items():
-        print(f"| `{name}` | {thread_cells(silmill, *command, repeats=2)} |")
+        print(f"| `{name}` | {thread_cells(silmill, *command, repeats=5)} |")
 
 
 def dumps(silmill: str, folder: Path, scratch: Path) -> None:

@@ -17,6 +17,7 @@ mod history;
 mod inputs;
 mod investigate;
 mod limits;
+mod mem2reg;
 mod pass_fixtures;
 mod real_swift;
 mod results;

@@ -67,6 +67,9 @@ crate::bailouts! {
     }
 }
 
+/// A value with more uses may have copies in as many slots, so its lifetime is rewritten once, after all.
+const MANY_USES: usize = 64;
+
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let allocs = cx.func().find_all(&[Opcode::AllocStack]);
     if allocs.is_empty() {
@@ -74,6 +77,7 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
     }
     let (budget, mut settings) = (cx.budget(), None);
     let allows_accesses = cx.options().flag(&STATIC_ACCESSES);
+    let mut postponed = EntitySet::new();
     // Later slots tend to be nested in earlier ones, and to be filled from them.
     for alloc in allocs.into_iter().rev() {
         let plan = plan::plan(cx.func(), alloc, allows_accesses, &budget);
@@ -83,9 +87,25 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         cx.attempt(alloc, plan, |edit, plan| {
             let held = promote::promote(edit, &plan);
             if let Some(settings) = &settings {
-                canonicalize(edit, &held, settings);
+                let roots: EntitySet<_> = held.iter().map(|&value| owned_lifetime::copied_root(edit, value)).collect();
+                for root in roots.iter() {
+                    if edit.uses(root).nth(MANY_USES).is_some() {
+                        postponed.insert(root);
+                    } else {
+                        canonicalize(edit, root, settings);
+                    }
+                }
             }
         });
+    }
+    if let (Some(mut edit), Some(settings)) = (cx.joint_rewrite(), &settings) {
+        for value in postponed.iter() {
+            // A load of a slot that was promoted later has given way to that slot's value.
+            if edit.is_used(value) {
+                let root = owned_lifetime::copied_root(&edit, value);
+                canonicalize(&mut edit, root, settings);
+            }
+        }
     }
 }
 
@@ -102,18 +122,15 @@ fn lifetime_settings<'c, 'a>(cx: &PassCx<'c, 'a, Bail>) -> Settings<'c, 'a> {
     }
 }
 
-/// Removes the copies that the slot's values no longer need.
-fn canonicalize<'a>(edit: &mut Rewrite<'_, 'a>, held: &[Value], settings: &Settings<'_, 'a>) {
-    let roots: EntitySet<Value> = held.iter().map(|&value| owned_lifetime::copied_root(edit, value)).collect();
-    for root in roots.iter() {
-        let Ok(plan) = owned_lifetime::plan(edit, root, settings) else { continue };
-        let first_new = edit.inst_capacity();
-        plan.apply(edit);
-        let moved = edit.first_moves(&plan.movement.destroys);
-        edit.count(&DESTROYS_MOVED, moved);
-        edit.count(&DESTROY_DISTANCE, plan.movement.distance as i64);
-        if !plan.movement.destroys.is_empty() {
-            edit.mark_moved_since(first_new);
-        }
+/// Removes the copies of `root` that slots no longer need.
+fn canonicalize<'a>(edit: &mut Rewrite<'_, 'a>, root: Value, settings: &Settings<'_, 'a>) {
+    let Ok(plan) = owned_lifetime::plan(edit, root, settings) else { return };
+    let first_new = edit.inst_capacity();
+    plan.apply(edit);
+    let moved = edit.first_moves(&plan.movement.destroys);
+    edit.count(&DESTROYS_MOVED, moved);
+    edit.count(&DESTROY_DISTANCE, plan.movement.distance as i64);
+    if !plan.movement.destroys.is_empty() {
+        edit.mark_moved_since(first_new);
     }
 }

@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Values are taken last first, so inner scopes end before what they borrow. A lexical value
-//! always ends at its availability boundary. Unlike Swift, the pass leaves trivial values alone.
+//! ends at its availability boundary. Unlike Swift, the pass leaves trivial values alone.
 
 use super::counters::Counter;
 use super::{OptionSpec, PassCx, PassDef, PassInfo, Refusal, STEP_BUDGET};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use cranelift_entity::EntityRef;
 use memchr::memmem::Finder;
 
-use super::statements::comment_start;
+use super::statements::{comment_start, line_end};
 use crate::ir::{Block, Function, Inst, Value};
 
 const LINE_START: &str = "\n  ";
@@ -35,8 +35,14 @@ static SLASHES: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("//"));
 /// Swift prints member names unquoted, so only a comment after one shows that its `//` starts none.
 #[cold]
 fn mark_slashes_in_names(out: &mut String, start: usize) {
-    for line in out.split_off(start).lines() {
-        out.extend([line, if comment_start(line) < line.len() { " // id: none\n" } else { "\n" }]);
+    let text = out.split_off(start);
+    let mut rest = &text[..];
+    while !rest.is_empty() {
+        // A `"""` string may take the code past some line breaks.
+        let code_end = comment_start(rest);
+        let end = line_end(rest, code_end);
+        out.extend([&rest[..end], if code_end < end { " // id: none\n" } else { "\n" }]);
+        rest = rest.get(end + 1..).unwrap_or("");
     }
 }
 

@@ -508,7 +508,7 @@ impl<'a> Function<'a> {
     pub fn deallocates_stack(&self, inst: Inst) -> bool {
         match self.opcode(inst) {
             Opcode::DeallocStack | Opcode::DeallocPack | Opcode::DeallocPackMetadata | Opcode::DeallocStackRef => true,
-            Opcode::Builtin => self.is_builtin(inst, "stackDealloc"),
+            Opcode::Builtin => self.is_builtin(inst, "stackDealloc") && self.operand_uses(inst).len() > 0,
             _ => false,
         }
     }

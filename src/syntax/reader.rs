@@ -78,9 +78,7 @@ impl<'a> Reader<'a> {
             return Err(ParseError::over_limit(start, message));
         }
         let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
-        // An unclosed bracket takes in the lines after it, so a type of several lines is read in full.
-        let is_unreadable = || item.header.ty.contains('\n') && self.types.declared_signature(header.ty).is_none();
-        if !self.types.may_be_function_type(header.ty) || is_unreadable() {
+        if !self.types.is_function_type(header.ty) {
             return Err(ParseError::new(start, "expected a function type"));
         }
 

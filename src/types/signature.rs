@@ -121,8 +121,8 @@ enum Place {
     Error,
 }
 
-/// A lowered function type, cut into its parts.
-struct Outline<'a> {
+/// A lowered function type, cut into its parts. Finding them interns nothing.
+pub(super) struct Outline<'a> {
     /// With empty lists.
     bare: Signature<'a>,
     parameters: &'a str,
@@ -132,7 +132,7 @@ struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    fn of(text: &'a str) -> Option<Self> {
+    pub(super) fn of(text: &'a str) -> Option<Self> {
         let (mut representation, mut is_noescape, mut is_async, mut is_coroutine) = (None, false, false, false);
         let (mut rest, mut clauses, mut pattern, mut is_pattern_next) = (text, 0..0, "", false);
         loop {

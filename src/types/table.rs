@@ -8,6 +8,7 @@ use bumpalo::Bump;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::facts::{Bound, Required};
+use super::signature::Outline;
 use super::{Decl, DeclarationSources, Facts, Field, Shape, Signature};
 
 /// A type, and whether it is the address of that type. Equal text gives equal `Ty`.
@@ -172,9 +173,10 @@ impl<'a> Types<'a> {
         self.signature(self.function_type(text, "@convention(thin)"))
     }
 
-    /// False only if there is no [`Self::declared_signature`]. It costs far less than one.
-    pub fn may_be_function_type(&self, text: &'a str) -> bool {
-        (text.starts_with("$@") && text.contains(") -> ")) || self.declared_signature(text).is_some()
+    /// Whether there is a [`Self::declared_signature`]. It costs far less than one.
+    pub fn is_function_type(&self, text: &'a str) -> bool {
+        (text.starts_with("$@convention(") && Outline::of(text[1..].trim_ascii()).is_some())
+            || self.declared_signature(text).is_some()
     }
 
     /// The tuple of `elements`, or the element itself if there is just one.

@@ -37,6 +37,10 @@ fn a_function_past_a_limit_is_refused_by_name() {
     for (line, limit) in [(nested, "1000 levels"), (long, "4 MiB"), (huge, "128 MiB")] {
         let (code, errors) = capped_run("big.sil", function(&line));
         assert!(code == Some(3) && errors.contains(limit) && errors.len() < 2000, "{errors}");
+        let sandbox = Sandbox::new();
+        sandbox.write("big.sil", function(&line));
+        sandbox.silmill("run big.sil -o out").code(3);
+        assert_eq!(sandbox.json("out/summary.json")["statuses"]["over_limit"], 1);
     }
     let sandbox = Sandbox::new();
     sandbox.write("big.sil", function(&format!("%0 = alloc_stack ${}", "(".repeat(2000))));
@@ -61,6 +65,15 @@ fn a_file_past_the_limit_or_the_memory_is_refused_by_name() {
     let sandbox = Sandbox::new();
     fs::File::create(sandbox.path("sparse.sil")).unwrap().set_len(3 << 30).unwrap();
     assert!(sandbox.errors("run sparse.sil -o out", 3).contains("limit of 2 GiB"));
+}
+
+#[test]
+fn a_file_past_the_limit_does_not_stop_the_others() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dumps/endless.sil.zst", zstd::bulk::compress(&vec![b'\n'; 64 << 20], 1).unwrap().repeat(33));
+    sandbox.write_boxes("dumps/other/A.sil", &[false]);
+    assert!(sandbox.errors("run dumps -o out -j1", 3).contains("endless.sil.zst: it is larger than"));
+    assert_eq!(sandbox.json("out/summary.json")["statuses"]["ok"], 1);
 }
 
 #[test]

@@ -44,7 +44,7 @@ pub fn check_pipeline(text: &str) -> Result<(), String> {
         let outcome = run_module(&module, &pipeline.plan(module.form().stage), true, &|_| {});
         for problem in outcome.functions.iter().filter_map(|function| problem_record(&module, function)) {
             let message = problem.render("damaged.sil", false);
-            if problem.message.starts_with("panicked") {
+            if problem.message.starts_with("panicked") || !message.starts_with("error: damaged.sil:") {
                 return Err(message);
             }
         }

@@ -21,7 +21,8 @@ pub(super) const COMPRESSION_RATIO: u64 = 20;
 /// More than real SIL reaches.
 const GENEROUS_RATIO: u64 = 48;
 
-const PART_BYTES: usize = 8 << 20;
+/// Threads share the reading and checking of a file in parts of this size.
+const PART_BYTES: usize = 2 << 20;
 
 /// Why a file gave no text.
 #[derive(Debug, thiserror::Error)]

@@ -17,6 +17,8 @@ pub struct Function<'a> {
     pub(crate) effects: Vec<&'a str>,
     /// The text between its braces, as it was read.
     pub(crate) body: &'a str,
+    /// Where `body` starts in the function's source.
+    pub(crate) body_offset: usize,
     pub(super) form: Form,
     pub(super) has_ownership: bool,
     pub(super) has_opaque_values: bool,
@@ -39,6 +41,7 @@ impl<'a> Function<'a> {
             signature: OnceCell::new(),
             effects: Vec::new(),
             body: "",
+            body_offset: 0,
             form,
             has_ownership: header.is_ossa(),
             has_opaque_values: form.stage == Stage::Opaque,
@@ -217,9 +220,16 @@ impl<'a> Function<'a> {
 
     /// Calls `visit` on the instructions with `opcode`, in order of creation.
     #[inline]
-    pub fn for_each_with(&self, opcode: Opcode, mut visit: impl FnMut(Inst)) {
-        if self.may_contain(opcode) {
-            lex::for_each_position(&self.storage.live_opcodes, opcode as u8, |index| visit(Inst::new(index)));
+    pub fn for_each_with(&self, opcode: Opcode, visit: impl FnMut(Inst)) {
+        self.for_each_among(&[opcode], visit);
+    }
+
+    /// Like [`Self::for_each_with`], for any of `opcodes`.
+    #[inline]
+    pub fn for_each_among(&self, opcodes: &[Opcode], mut visit: impl FnMut(Inst)) {
+        if opcodes.iter().fold(false, |has_any, &opcode| has_any | self.may_contain(opcode)) {
+            let needles = opcodes.iter().map(|&opcode| opcode as u8);
+            lex::for_each_position(&self.storage.live_opcodes, needles, |index| visit(Inst::new(index)));
         }
     }
 
@@ -228,22 +238,18 @@ impl<'a> Function<'a> {
         self.storage.insts.len() - self.storage.erased_count
     }
 
-    /// A snapshot of the instructions with any of the distinct `opcodes`, in layout order.
+    /// A snapshot of the instructions with any of `opcodes`, in layout order.
     pub fn find_all(&self, opcodes: &[Opcode]) -> Vec<Inst> {
         let mut found = Vec::new();
-        opcodes.iter().for_each(|&opcode| {
-            self.for_each_with(opcode, |inst| {
-                found.reserve(if found.is_empty() { 16 } else { 1 });
-                found.push(inst);
-            })
+        self.for_each_among(opcodes, |inst| {
+            found.reserve(if found.is_empty() { 16 } else { 1 });
+            found.push(inst);
         });
-        if found.len() < 2 {
+        // As parsed, the order of creation is that of the layout.
+        if found.len() < 2 || self.revision == 0 {
             return found;
         }
-        // As parsed, the order of creation is that of the layout.
-        if self.revision == 0 {
-            found.sort();
-        } else if self.storage.has_new_blocks {
+        if self.storage.has_new_blocks {
             let positions = self.layout_positions();
             found.sort_by_key(|&inst| (positions[self.block_of(inst).index()], self.order(inst)));
         } else {

@@ -115,7 +115,7 @@ bitflags::bitflags! {
         const RAW_ONLY = 1 << 11;
         /// It names a field or case, after a `#`.
         const MEMBER = 1 << 12;
-        /// May begin or end a stack allocation or a coroutine.
+        /// May begin or end a stack allocation or a coroutine, as a few builtins do too.
         const NESTS = 1 << 13;
         /// A full apply or a `partial_apply`.
         const APPLIES = 1 << 14;

@@ -5,8 +5,10 @@ use std::ops::Range;
 use crate::types::lex;
 
 /// What to put after text that has too little behind it.
-pub(crate) const PADDING: &str = "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\
-                                  \0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+pub(crate) const PADDING: &str = match str::from_utf8(&[0; 80]) {
+    Ok(zeros) => zeros,
+    Err(_) => unreachable!(),
+};
 
 /// The byte after the text is not part of a word, so a name at its end ends there.
 #[derive(Clone, Copy, Debug)]

@@ -92,6 +92,8 @@ pub(crate) struct Scanned {
     pub attrs: Attrs,
     /// For a call, where the callee's type starts.
     pub callee_type_at: u32,
+    /// It has [`Flags::NESTS`], or is a builtin that allocates or frees stack.
+    pub may_nest: bool,
 }
 
 /// Words that go on with an instruction from the line before, and so cannot be an opcode.
@@ -137,7 +139,10 @@ pub(crate) fn scan(code: Padded<'_>, mut on_operand: impl FnMut(Name)) -> Result
         _ => read_attributes(code, name_end),
     };
     let (info, mut operands_end, mut callee_type_at) = (opcode.info(), code.len(), 0);
-    if opcode.has(Flags::APPLIES | Flags::MEMBER) {
+    let mut may_nest = opcode.has(Flags::NESTS);
+    if opcode == Opcode::Builtin {
+        (may_nest, at) = read_builtin_name(code, at);
+    } else if opcode.has(Flags::APPLIES | Flags::MEMBER) {
         if opcode.is_apply() {
             let Some(found) = callee_type_start(code) else { return at_end("expected `:` and the callee's type") };
             (callee_type_at, operands_end) = (found as u32, found);
@@ -161,7 +166,7 @@ pub(crate) fn scan(code: Padded<'_>, mut on_operand: impl FnMut(Name)) -> Result
         on_operand(name);
         (count, at) = (count + 1, name.hole.end as usize);
     }
-    Ok(Scanned { opcode, attrs, callee_type_at })
+    Ok(Scanned { opcode, attrs, callee_type_at, may_nest })
 }
 
 #[cold]
@@ -173,6 +178,16 @@ fn read_unusual_opcode(code: Padded<'_>) -> Result<(Opcode, usize), ScanError> {
         }
         opcode => Ok((opcode, name.len())),
     }
+}
+
+/// Whether the name that follows `at` may be that of a builtin for the stack, and a place before its operands.
+#[inline(always)]
+fn read_builtin_name(code: Padded<'_>, at: usize) -> (bool, usize) {
+    let close = code.find::<32, 2>(at + 2, *b"\"\\");
+    if code.chunk(at) != b" \"" || close == code.len() || code.chunk(close) != b"\"" {
+        return (true, at);
+    }
+    (code.chunk(close - "lloc".len()) == b"lloc", close + 1)
 }
 
 /// The attribute that stands just before `at`, if any.
@@ -207,7 +222,7 @@ impl Scanned {
     /// Finds the blocks that `code`, from which this was scanned, branches to.
     #[inline(always)]
     pub fn successors(self, code: Padded<'_>, on_successor: impl FnMut(Name)) -> Result<(), ScanError> {
-        if self.opcode.has(Flags::TERMINATOR) || self.opcode == Opcode::Unknown {
+        if (self.opcode.has(Flags::TERMINATOR) && !self.opcode.has(Flags::EXITS)) || self.opcode == Opcode::Unknown {
             self.read_successors(code, on_successor)
         } else {
             Ok(())
@@ -221,7 +236,6 @@ impl Scanned {
             Opcode::AwaitAsyncContinuation => 1..=2,
             Opcode::SwitchEnum | Opcode::SwitchEnumAddr | Opcode::SwitchValue | Opcode::Unknown => 0..=usize::MAX,
             Opcode::Unreachable => return Ok(()),
-            exit if exit.has(Flags::EXITS) => return Ok(()),
             _ => 2..=2,
         };
         let from = match self.opcode {

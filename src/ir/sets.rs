@@ -32,7 +32,8 @@ impl<K, V> Default for EntityMap<K, V> {
 impl<K, V> Drop for EntityMap<K, V> {
     fn drop(&mut self) {
         if !self.positions.is_empty() {
-            SPARE_TABLES.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.positions)));
+            // The pool may be gone already, if its thread is ending.
+            let _ = SPARE_TABLES.try_with(|spare| spare.borrow_mut().push(std::mem::take(&mut self.positions)));
         }
     }
 }

@@ -57,6 +57,8 @@ pub(crate) struct InstData<'a> {
     /// Where it, or the instruction that it was made beside, stands in the function's source.
     pub source_offset: u32,
     pub opcode: Opcode,
+    /// See [`Scanned::may_nest`].
+    pub may_nest: bool,
     pub has_moved: Cell<bool>,
     /// Made, moved or changed since parsing, so its holes must be filled when it is printed.
     pub is_edited: bool,
@@ -147,6 +149,8 @@ pub(crate) struct Storage<'a> {
     /// An edit added a block, so the numbers of blocks no longer follow the layout.
     pub has_new_blocks: bool,
     pub erased_count: usize,
+    /// The main tables have at least this capacity.
+    room: usize,
     /// See [`super::Function::edited_insts`].
     pub edited_insts: Vec<Inst>,
     /// The values that operands had before an edit gave them others.
@@ -203,6 +207,12 @@ impl<'a> Storage<'a> {
 
     /// Empties the tables, and makes room for about this many instructions.
     pub fn clear_for(&mut self, insts: usize) {
+        if insts > self.room {
+            // Growing would copy what is left of the last function.
+            self.room = insts.max(2 * self.room);
+            (self.insts, self.values) = (PrimaryMap::with_capacity(self.room), PrimaryMap::with_capacity(self.room));
+            self.uses = PrimaryMap::with_capacity(self.room);
+        }
         self.insts.clear();
         self.values.clear();
         self.uses.clear();
@@ -211,9 +221,6 @@ impl<'a> Storage<'a> {
         self.live_opcodes.clear();
         self.edited_insts.clear();
         self.replaced_operands.clear();
-        self.insts.reserve(insts);
-        self.values.reserve(insts);
-        self.uses.reserve(insts);
         self.opcodes_seen.0.fill(false);
         (self.has_new_blocks, self.erased_count) = (false, 0);
     }
@@ -261,7 +268,7 @@ impl<'a> Storage<'a> {
     /// it, so either [`Self::close_block`] or [`Self::link`] must follow.
     #[inline(always)]
     pub fn add_inst(&mut self, draft: Draft, text: &'a str, scanned: Scanned, offset: u32, block: Block) -> Inst {
-        let (Scanned { opcode, attrs, callee_type_at }, index) = (scanned, self.insts.len() as u32);
+        let (Scanned { opcode, attrs, callee_type_at, may_nest }, index) = (scanned, self.insts.len() as u32);
         self.opcodes_seen.0[opcode as usize] = true;
         self.live_opcodes.push(opcode as u8);
         self.insts.push(InstData {
@@ -279,6 +286,7 @@ impl<'a> Storage<'a> {
             has_moved: Cell::new(false),
             source_offset: offset,
             opcode,
+            may_nest,
             is_edited: false,
         })
     }
@@ -293,9 +301,10 @@ impl<'a> Storage<'a> {
     }
 
     /// Brings `inst` in line with what a scan of its changed text found.
-    pub fn rescanned(&mut self, inst: Inst, Scanned { opcode, attrs, callee_type_at }: Scanned) {
+    pub fn rescanned(&mut self, inst: Inst, Scanned { opcode, attrs, callee_type_at, may_nest }: Scanned) {
         let data = &mut self.insts[inst];
         (data.opcode, data.attrs, data.callee_type_at, data.is_edited) = (opcode, attrs, callee_type_at, true);
+        data.may_nest |= may_nest;
         data.callee_signature.set(None);
         data.operands.range().for_each(|operand| self.uses[Use::new(operand)].memory_use.set(None));
         self.opcodes_seen.0[opcode as usize] = true;

@@ -18,20 +18,18 @@ pub struct Census {
 
 impl Census {
     pub fn of(f: &Function<'_>) -> Self {
-        let count = |opcode, counts: fn(Attrs) -> bool| {
-            let mut count = 0;
-            f.for_each_with(opcode, |inst| count += i32::from(counts(f.attrs(inst))));
-            count
-        };
-        let all = |opcode| count(opcode, |_| true);
-        Self {
-            instructions: f.inst_count() as i32,
-            copy_values: all(Opcode::CopyValue),
-            load_copies: count(Opcode::Load, |attrs| attrs.contains(Attrs::COPY)),
-            copy_addrs: count(Opcode::CopyAddr, |attrs| !attrs.contains(Attrs::TAKE)),
-            retains: all(Opcode::StrongRetain) + all(Opcode::RetainValue),
-            releases: all(Opcode::StrongRelease) + all(Opcode::ReleaseValue),
-        }
+        use Opcode::{CopyAddr, CopyValue, Load, ReleaseValue, RetainValue, StrongRelease, StrongRetain};
+        let mut census = Self { instructions: f.inst_count() as i32, ..Self::default() };
+        // With no branch on the opcode, which is hard to predict.
+        f.for_each_among(&[CopyValue, Load, CopyAddr], |inst| {
+            let (opcode, attrs) = (f.opcode(inst), f.attrs(inst));
+            census.copy_values += i32::from(opcode == CopyValue);
+            census.load_copies += i32::from((opcode == Load) & attrs.contains(Attrs::COPY));
+            census.copy_addrs += i32::from((opcode == CopyAddr) & !attrs.contains(Attrs::TAKE));
+        });
+        f.for_each_among(&[StrongRetain, RetainValue], |_| census.retains += 1);
+        f.for_each_among(&[StrongRelease, ReleaseValue], |_| census.releases += 1);
+        census
     }
 
     pub fn copies(&self) -> i32 {

@@ -166,6 +166,7 @@ impl<'r, 'a> Phases<'r, 'a> {
     }
 
     /// Prints the function if it has changed, and returns the clones that it needs.
+    #[inline]
     pub fn finish(&mut self, Work { f, clones, .. }: Work<'a>, outcome: &mut FunctionOutcome) -> Requests {
         outcome.steps.retain(|done| !done.record.is_empty());
         let requests = still_needed(&f, clones);

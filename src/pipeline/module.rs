@@ -12,6 +12,8 @@ use crate::syntax::{FunctionId, Module, Reader};
 
 /// Workers take functions in batches of about this many bytes.
 const BATCH_BYTES: usize = 32 << 10;
+/// About how many functions a worker reads for each type that is new to it.
+const FUNCTIONS_PER_TYPE: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct ModuleOutcome {
@@ -45,11 +47,15 @@ fn share_out<'d, R: Send>(
     // Huge functions go first, so that no worker is left alone with one at the end.
     batches.sort_by_cached_key(|batch| std::cmp::Reverse(bytes(batch) / (4 * BATCH_BYTES)));
     let next = AtomicUsize::new(0);
+    let workers = rayon::current_num_threads().min(batches.len());
     let worker = |_| {
         let taken = std::iter::from_fn(|| batches.get(next.fetch_add(1, Ordering::Relaxed)));
-        module.read(|reader| work(reader, &mut taken.copied().inspect(|batch| progress(bytes(batch)))))
+        module.read(|reader| {
+            reader.types().reserve(definitions.len() / workers / FUNCTIONS_PER_TYPE);
+            work(reader, &mut taken.copied().inspect(|batch| progress(bytes(batch))))
+        })
     };
-    (0..rayon::current_num_threads().min(batches.len())).into_par_iter().map(worker).collect()
+    (0..workers).into_par_iter().map(worker).collect()
 }
 
 /// Runs `plan` on the definitions that its pipeline selects. With `keeps_text`, the outcome can
@@ -73,23 +79,21 @@ pub fn run_functions(
 ) -> ModuleOutcome {
     let shares = share_out(module, definitions, progress, |reader, batches| {
         let mut runner = Runner::new(reader, plan, keeps_text);
-        let (mut functions, mut requesters) = (Vec::new(), Vec::new());
-        for (function, requests) in batches.flat_map(|batch| runner.run(batch)) {
-            requesters.extend((!requests.is_empty()).then_some((function.id, requests)));
-            functions.push(function);
-        }
-        (functions, requesters, runner.timings())
+        (batches.map(|batch| runner.run(batch)).collect::<Vec<_>>(), runner.timings())
     });
-    let mut outcome = ModuleOutcome { functions: Vec::new(), clones: Vec::new(), timings: Timings::default() };
-    let mut all_requesters = Vec::new();
-    for (functions, requesters, timings) in shares {
-        outcome.functions.extend(functions);
-        all_requesters.extend(requesters);
-        outcome.timings.add(&timings);
+    let (mut batches, mut timings) = (Vec::new(), Timings::default());
+    for (share, time) in shares {
+        batches.extend(share);
+        timings.add(&time);
     }
-    outcome.functions.sort_by_key(|function| function.id);
-    all_requesters.sort_by_key(|&(id, _)| id);
-    add_clones(module, plan, all_requesters, &mut outcome);
+    batches.sort_unstable_by_key(|batch| batch[0].0.id);
+    let (mut functions, mut requesters) = (Vec::with_capacity(definitions.len()), Vec::new());
+    for (function, requests) in batches.into_iter().flatten() {
+        requesters.extend((!requests.is_empty()).then_some((function.id, requests)));
+        functions.push(function);
+    }
+    let mut outcome = ModuleOutcome { functions, clones: Vec::new(), timings };
+    add_clones(module, plan, requesters, &mut outcome);
     outcome
 }
 

@@ -54,7 +54,7 @@ pub(super) struct Items<'s> {
 }
 
 /// A large file is split in parts of about this size at once.
-const PART_BYTES: usize = 4 << 20;
+const PART_BYTES: usize = 1 << 20;
 
 pub(super) fn split(text: &str) -> Items<'_> {
     let part_end = |start: usize| {
@@ -103,7 +103,7 @@ pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
             }
             "" if line.is_empty() => {}
             "sil" if byte_at(line, 3).is_ascii_whitespace() => {
-                let function = function_at(text, start, &text[comment.unwrap_or(start)..start], &mut next_closer);
+                let function = function_at(text, start..end, &text[comment.unwrap_or(start)..start], &mut next_closer);
                 end = function.range.end;
                 items.functions.push(function);
             }
@@ -144,11 +144,10 @@ impl Items<'_> {
 
 fn function_at<'s>(
     text: &'s str,
-    start: usize,
+    Range { start, end: first_line_end }: Range<usize>,
     comment: &'s str,
     next_closer: impl FnOnce(usize) -> usize,
 ) -> FunctionItem<'s> {
-    let first_line_end = line_end(text, start);
     let Some((header, header_end)) = header_at(text, start, first_line_end) else {
         let end = line_end(text, closing_brace(text, first_line_end).unwrap_or_else(|stop| stop));
         let header = Header { qualifiers: "", name: "", ty: "" };

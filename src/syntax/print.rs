@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use memchr::memmem::Finder;
 
 use super::statements::{comment_start, line_end};
-use crate::ir::{Block, Function, Inst, Value};
+use crate::ir::{Block, EntitySet, Function, Inst, Value};
 
 const LINE_START: &str = "\n  ";
 
@@ -61,7 +61,8 @@ fn has_new_forward_reference(f: &Function<'_>) -> bool {
     }
     let position = f.layout_positions();
     let position_of = |inst| position[f.block_of(inst).index()];
-    f.insts_unordered().filter(|&inst| f.storage.insts[inst].is_edited).any(|inst| {
+    let edited: EntitySet<Inst> = f.storage.edited_insts.iter().copied().filter(|&inst| !f.is_erased(inst)).collect();
+    edited.iter().any(|inst| {
         f.operands(inst).any(|value| {
             !f.def_inst(value).is_some_and(|def| f.is_erased(def))
                 && position[f.def_block(value).index()] > position_of(inst)
@@ -134,20 +135,16 @@ impl<'p, 'a> Printer<'p, 'a> {
     }
 
     /// An instruction that no edit has touched as the source has it, from the line break before it,
-    /// if that is as we would print it.
+    /// if it has a line to itself and names its results.
     #[inline]
     fn source_line(&self, inst: Inst) -> Option<&'a str> {
         let (body, data) = (self.f.body, &self.f.storage.insts[inst]);
-        let offset = |text: &str| text.as_ptr().addr().wrapping_sub(body.as_ptr().addr());
-        let start = match self.f.storage.tables().results(data) {
-            _ if data.is_edited => return None,
-            [] => offset(data.text),
-            [result] => offset(data.text)
-                .checked_sub(result.name.len() + " = ".len())
-                .filter(|&at| at == offset(result.name))?,
-            _ => return None,
-        };
-        let line = body.get(start.checked_sub(LINE_START.len())?..offset(data.text).checked_add(data.text.len())?)?;
+        let start = (data.source_offset as usize).wrapping_sub(self.f.body_offset);
+        let text_start = data.text.as_ptr().addr().wrapping_sub(body.as_ptr().addr());
+        if data.is_edited | ((start == text_start) & (data.results.len > 0)) {
+            return None;
+        }
+        let line = body.get(start.wrapping_sub(LINE_START.len())..text_start.wrapping_add(data.text.len()))?;
         line.starts_with(LINE_START).then_some(line)
     }
 

@@ -13,8 +13,8 @@ const BYTES_PER_INSTRUCTION: usize = 64;
 const SIZE_CLASSES: usize = 5;
 
 /// Each class is for bodies four times as long as the one before.
-fn size_class(body: &str) -> usize {
-    (body.len() / 512).checked_ilog(4).map_or(0, |class| class as usize).min(SIZE_CLASSES - 1)
+fn size_class(body_bytes: usize) -> usize {
+    (body_bytes / 512).checked_ilog(4).map_or(0, |class| class as usize).min(SIZE_CLASSES - 1)
 }
 
 /// A worker's view of a module: its own types and scratch. Get one from [`Module::read`].
@@ -56,8 +56,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes back a function's tables, so that the next parse need not allocate.
+    #[inline]
     pub fn recycle(&self, function: Function<'a>) {
-        self.spare_storage.borrow_mut()[size_class(function.body)].push(function.storage);
+        self.spare_storage.borrow_mut()[size_class(function.body.len())].push(function.storage);
     }
 
     fn parse_item(&self, text: &'a str, item: &FunctionItem<'a>) -> Result<Function<'a>, ParseError> {
@@ -84,7 +85,7 @@ impl<'a> Reader<'a> {
 
         let body = Padded::prefix_of(&text[item.body.start..], item.body.len())
             .unwrap_or_else(|| Padded::copy_of(&text[item.body.clone()], self.types.arena()));
-        let spare = self.spare_storage.borrow_mut()[size_class(body.text())].pop();
+        let spare = self.spare_storage.borrow_mut()[size_class(body.len())].pop();
         let (mut storage, mut effects) = (spare.unwrap_or_default(), Vec::new());
         storage.clear_for(body.len() / BYTES_PER_INSTRUCTION);
         let mut parser = Parser {
@@ -104,7 +105,7 @@ impl<'a> Reader<'a> {
             in_free_layout.map_err(|error| if error.offset > by_line.offset { error } else { by_line })?;
         }
         let mut function = Function::new(storage, self.types, header, self.module.form());
-        (function.effects, function.body) = (effects, body.text());
+        (function.effects, function.body, function.body_offset) = (effects, body.text(), item.body.start - start);
         if self.module.form().stage == Stage::Opaque && super::detect::is_lowered(&function) {
             function.assume_addresses_lowered();
         }

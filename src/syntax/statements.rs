@@ -22,12 +22,11 @@ pub(super) fn line_end(text: &str, at: usize) -> usize {
 
 /// One statement for each line of code, which is how Swift prints them.
 pub(super) fn by_line(body: Padded<'_>) -> impl Iterator<Item = Statement<'_>> {
-    ByLine { body, text: body.text(), at: 0 }
+    ByLine { body, at: 0 }
 }
 
 struct ByLine<'a> {
     body: Padded<'a>,
-    text: &'a str,
     at: usize,
 }
 
@@ -39,33 +38,53 @@ impl<'a> Iterator for ByLine<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Statement<'a>> {
-        let (body, text, length) = (self.body, self.text, self.body.len());
+        let (body, length) = (self.body, self.body.len());
         loop {
             let start = match body.chunk(self.at) {
                 [b'\n', b' ', b' ', b'!'..=u8::MAX] => self.at + 3,
-                _ => lex::skip_space(text, self.at),
+                [b'\n', b'\n', b'!'..=u8::MAX, _] => self.at + 2,
+                _ => length - body.bytes()[self.at..].trim_ascii_start().len(),
             };
             if start >= length {
                 return None;
             }
-            let window = body.chunk::<WINDOW>(start);
-            if window.starts_with(b"//") {
+            if body.chunk(start) == b"//" {
                 self.at = body.find::<WINDOW, 1>(start, [b'\n']);
                 continue;
             }
-            let mut end = length.min(start + lex::matches_in(window, CODE_ENDS).trailing_zeros() as usize);
-            if !is_swifts_comment(body.chunk::<COMMENT_START>(end)) && body.chunk(end) != b"\n" {
-                end = code_end(text, start, end, |at| body.find::<WINDOW, _>(at, CODE_ENDS));
+            let mut end = slashes_or_line_end(body, start);
+            self.at = body.find::<16, 2>(end, *b"\n\"");
+            // No quote follows, so it is in no string. One that is open at the end of a line ends in a quote.
+            let is_plain = match body.chunk::<COMMENT_START>(end) {
+                [b'\n', ..] => body.chunk(end - 1) != b"\"",
+                rest => is_swifts_comment(rest) && body.chunk(self.at) == b"\n",
+            };
+            if !is_plain {
+                end = code_end(body.text(), start);
+                self.at = body.find::<16, 1>(end, [b'\n']);
             }
-            self.at = body.find::<16, 1>(end, [b'\n']);
             // Swift pads each instruction to a column before its comment.
             if let Some(unused @ 0..WINDOW) = WINDOW.checked_sub(end - start) {
-                end -= (lex::matches_in(window, [b' ']) << unused).leading_ones() as usize;
+                end -= (lex::matches_in(body.chunk::<WINDOW>(start), [b' ']) << unused).leading_ones() as usize;
+            } else {
+                end -= usize::from(body.chunk(end - 1) == b" ");
             }
             if body.chunk::<1>(end - 1)[0] <= b' ' {
                 end = body.bytes()[..end].trim_ascii_end().len();
             }
             return Some(Statement { code: body.slice(start..end), offset: start });
+        }
+    }
+}
+
+/// The first `//` or line break from `at` on, or else the end of `body`.
+#[inline(always)]
+fn slashes_or_line_end(body: Padded<'_>, mut at: usize) -> usize {
+    loop {
+        let marks = lex::singles_and_doubles(body.chunk::<{ WINDOW + 1 }>(at), b'\n', b'/');
+        at += marks.trailing_zeros() as usize;
+        if marks != 0 || at >= body.len() {
+            return at.min(body.len());
         }
     }
 }
@@ -77,11 +96,9 @@ pub fn code_of(line: &str) -> &str {
 
 /// Where a reader takes the comment of `line` to start, or else its length.
 pub(super) fn comment_start(line: &str) -> usize {
-    code_end(line, 0, 0, |at| lex::find_any(line, at, CODE_ENDS).unwrap_or(line.len()))
+    code_end(line, 0)
 }
 
-/// Where the code of a line may end, or a string that hides such a place begin.
-const CODE_ENDS: [u8; 3] = *b"\n/\"";
 /// All but the last of this many bytes show that Swift has put a comment after some code.
 const COMMENT_START: usize = 8;
 
@@ -91,12 +108,12 @@ fn is_swifts_comment(rest: &[u8]) -> bool {
     rest.first_chunk().is_some_and(|start| [b"// user ", b"// id: %", b"// Preds"].map(word).contains(&word(start)))
 }
 
-/// Where the comment starts of the line at `start`, or else where the line ends. That is not before
-/// `at`. `find` gives the next of the [`CODE_ENDS`], or the end of `body`.
-#[inline(always)]
-fn code_end(body: &str, start: usize, mut at: usize, find: impl Fn(usize) -> usize) -> usize {
+/// Where the comment starts of the line at `start`, or else where the line ends.
+#[inline(never)]
+fn code_end(body: &str, start: usize) -> usize {
+    let mut at = start;
     loop {
-        let found = find(at);
+        let found = lex::find_any(body, at, *b"\n/\"").unwrap_or(body.len());
         at = match &body.as_bytes()[found..] {
             [] | [b'\n', ..] => return found,
             [b'"', ..] => lex::skip_quoted(body, found),

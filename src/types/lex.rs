@@ -30,6 +30,19 @@ pub fn matches_in<const BYTES: usize, const N: usize>(chunks: &[u8; BYTES], need
     marks
 }
 
+/// Like [`matches_in`], for the bytes that are `single`, or that are `double` and have another after them.
+/// `bytes` has one byte more than its chunks.
+#[inline(always)]
+pub fn singles_and_doubles<const BYTES: usize>(bytes: &[u8; BYTES], single: u8, double: u8) -> u64 {
+    let (mut marks, chunks) = (0, bytes.as_chunks::<CHUNK>().0.iter().zip(bytes[1..].as_chunks::<CHUNK>().0));
+    for (index, (&chunk, &shifted)) in chunks.enumerate() {
+        let is = |chunk, byte| u8x16::from_array(chunk).simd_eq(u8x16::splat(byte));
+        let found = is(chunk, single) | (is(chunk, double) & is(shifted, double));
+        marks |= u64::from(found.to_bitmask()) << (CHUNK * index);
+    }
+    marks
+}
+
 /// [`matches_in`] for the chunk at `at`, or for what is left of one.
 #[inline(always)]
 fn matches_from<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> u64 {
@@ -74,18 +87,21 @@ pub fn find_any<const N: usize>(text: &str, at: usize, needles: [u8; N]) -> Opti
     (marks != 0).then(|| at + marks.trailing_zeros() as usize)
 }
 
-/// Calls `visit` with each position of `needle`, which may be frequent.
+/// Calls `visit` with each position of one of `needles`, which may be frequent.
 #[inline]
-pub fn for_each_position(bytes: &[u8], needle: u8, mut visit: impl FnMut(usize)) {
-    let (chunks, tail) = bytes.as_chunks::<CHUNK>();
-    let last_marks = matches_in(&padded(tail), [needle]) & ((1 << tail.len()) - 1);
-    let all_marks = chunks.iter().map(|chunk| matches_in(chunk, [needle])).chain([last_marks]);
-    all_marks.enumerate().for_each(|(index, mut marks)| {
+pub fn for_each_position(bytes: &[u8], needles: impl Iterator<Item = u8> + Clone, mut visit: impl FnMut(usize)) {
+    const RUN: usize = u64::BITS as usize;
+    let (runs, tail) = bytes.as_chunks::<RUN>();
+    let mut last = [0; RUN];
+    last[..tail.len()].copy_from_slice(tail);
+    for (index, run) in runs.iter().chain([&last]).enumerate() {
+        let mut marks = needles.clone().fold(0, |marks, needle| marks | matches_in(run, [needle]));
+        marks &= if index < runs.len() { u64::MAX } else { (1 << tail.len()) - 1 };
         while marks != 0 {
-            visit(index * CHUNK + marks.trailing_zeros() as usize);
+            visit(index * RUN + marks.trailing_zeros() as usize);
             marks &= marks - 1;
         }
-    });
+    }
 }
 
 /// The text before and after the last `separator`, which is ASCII and near the end.
@@ -160,8 +176,8 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
     let mut from = at + 1;
     while let Some(found) = find_any(text, from, [quote, b'\\', b'\n']) {
         match bytes[found] {
-            b'\\' => from = found + 2,
-            b'\n' => break,
+            b'\\' if byte_at(text, found + 1) != b'\n' => from = found + 2,
+            b'\\' | b'\n' => break,
             _ => return found + 1,
         }
     }
@@ -170,21 +186,28 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
 
 /// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
 pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
-    let mut depth = 0u32;
+    // Which bracket comes next is hard to predict, so it is looked up.
+    const DEPTH_STEPS: [i8; 256] = {
+        let mut steps = [-1; 256];
+        (steps[b'(' as usize], steps[b'[' as usize], steps[b'{' as usize], steps[b'<' as usize]) = (1, 1, 1, 1);
+        steps
+    };
+    let mut depth = 0;
     'chunks: while at < text.len() {
         let (chunk, mut marks) = (at, matches_from(text, at, *b"([{<)]}>\"`"));
         while marks != 0 {
             at = chunk + marks.trailing_zeros() as usize;
             marks &= marks - 1;
-            match text.as_bytes()[at] {
-                b'(' | b'[' | b'{' | b'<' => depth += 1,
-                b'"' | b'`' => {
-                    at = skip_quoted(text, at);
-                    continue 'chunks;
-                }
-                b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
-                _ if depth <= 1 => return Some(at + 1),
-                _ => depth -= 1,
+            let byte = text.as_bytes()[at];
+            if matches!(byte, b'"' | b'`') {
+                at = skip_quoted(text, at);
+                continue 'chunks;
+            }
+            let is_arrow = (byte == b'>') & (byte_at(text, at.wrapping_sub(1)) == b'-');
+            let step = DEPTH_STEPS[byte as usize] + i8::from(is_arrow);
+            depth += isize::from(step);
+            if depth <= 0 && !is_arrow {
+                return Some(at + 1);
             }
         }
         at = chunk + CHUNK;

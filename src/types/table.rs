@@ -80,6 +80,11 @@ impl<'a> Types<'a> {
         }
     }
 
+    /// Makes room for about this many more types.
+    pub fn reserve(&self, count: usize) {
+        self.by_text.borrow_mut().reserve(count);
+    }
+
     /// Storage that lasts until the worker is done with the module.
     pub fn arena(&self) -> &'a Bump {
         self.arena
@@ -91,15 +96,11 @@ impl<'a> Types<'a> {
 
     /// The type spelled `text`, which may start with `$` and `*`.
     pub fn intern(&self, text: &'a str) -> Ty {
-        self.intern_with(text, |object| object)
+        self.intern_copy(text)
     }
 
     /// Like [`Self::intern`], for text that does not outlive the call.
     pub fn intern_copy(&self, text: &str) -> Ty {
-        self.intern_with(text, |object| self.arena.alloc_str(object))
-    }
-
-    fn intern_with<'t>(&self, text: &'t str, keep: impl FnOnce(&'t str) -> &'a str) -> Ty {
         // `$s…` is a name that a macro made up; `$$s…` is that name with the sigil.
         let text = text.strip_prefix('$').filter(|rest| !is_macro_name(rest)).unwrap_or(text).trim_ascii();
         let (object, address) = text.strip_prefix('*').map_or((text, 0), |rest| (rest.trim_ascii_start(), 1));
@@ -110,7 +111,8 @@ impl<'a> Types<'a> {
             return Ty(ty.0 | address);
         }
         let mut entries = self.entries.borrow_mut();
-        let (text, ty) = (keep(object), Ty((entries.len() as u32) << 1));
+        // A copy is quicker to compare with than the file, which the cache does not hold.
+        let (text, ty) = (&*self.arena.alloc_str(object), Ty((entries.len() as u32) << 1));
         let entry = Entry {
             text,
             shape: OnceCell::new(),

@@ -87,6 +87,11 @@ impl Bits {
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.dense == [0; DENSE_WORDS] && self.sparse.is_empty()
+    }
+
+    #[inline]
     pub fn contains(&self, bit: u32) -> bool {
         self.word(bit / 64) & (1 << (bit % 64)) != 0
     }

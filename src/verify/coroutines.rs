@@ -42,8 +42,8 @@ impl Flow<'_, '_> {
     /// Follows edge number `index` of `terminator`.
     pub fn advance_phase(&mut self, terminator: Inst, index: usize) {
         match (self.f.opcode(terminator), index) {
-            (Opcode::Yield, 0) if self.yields_once() => self.state.phase = Phase::Resumed,
-            (Opcode::Yield, 1) => self.state.phase = Phase::Unwinding,
+            (Opcode::Yield, 0) if self.yields_once() => self.state_mut().phase = Phase::Resumed,
+            (Opcode::Yield, 1) => self.state_mut().phase = Phase::Unwinding,
             _ => {}
         }
     }

@@ -3,6 +3,9 @@
 //! In valid SIL the same lifetimes are open on every edge into a block, so one round is nearly
 //! always enough. Another is needed only if a back edge weakens what its loop assumed.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use cranelift_entity::EntityRef;
 
 use super::bits::Bits;
@@ -17,6 +20,10 @@ use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode, Value
 
 /// Each round is sound on its own. More could only find faults that cross this many back edges.
 const MAX_ROUNDS: usize = 4;
+
+thread_local! {
+    static SPARE_LIFETIMES: Cell<Lifetimes> = Cell::default();
+}
 
 /// What holds at one point of the function.
 #[derive(Clone, Default)]
@@ -39,14 +46,15 @@ pub(super) struct Flow<'w, 'a> {
     /// `None` for everything.
     focus: Option<&'w Focus>,
     pub findings: &'w mut Findings,
-    pub state: State,
+    /// Most blocks change nothing, so edges share it until one does.
+    pub state: Rc<State>,
     pub lifetimes: Lifetimes,
     pub phis: Phis,
     pub locations: Locations<'a>,
     /// Each stack allocation of this round, with the top before it.
     pub allocations: Vec<(Inst, StackTop)>,
     /// The state at the start of each block that is yet to be walked, and of each loop header.
-    entries: Vec<Option<Box<State>>>,
+    entries: Vec<Option<Rc<State>>>,
     /// What the back edges of earlier rounds brought to each loop header.
     carried: EntityMap<Block, State>,
     pub needs_another_round: bool,
@@ -58,8 +66,8 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
         strictness,
         focus,
         findings,
-        state: State::default(),
-        lifetimes: Lifetimes::default(),
+        state: Rc::default(),
+        lifetimes: SPARE_LIFETIMES.take(),
         phis: Phis::default(),
         locations: Locations::default(),
         allocations: Vec::with_capacity(16),
@@ -70,12 +78,19 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
     for _ in 0..MAX_ROUNDS {
         flow.round();
         if !std::mem::take(&mut flow.needs_another_round) || !flow.findings.violations.is_empty() {
-            return;
+            break;
         }
+        flow.state = Rc::default();
     }
+    SPARE_LIFETIMES.set(flow.lifetimes);
 }
 
-impl Flow<'_, '_> {
+impl<'a> Flow<'_, 'a> {
+    #[inline]
+    pub fn state_mut(&mut self) -> &mut State {
+        Rc::make_mut(&mut self.state)
+    }
+
     /// Whether the walk leaves `value` alone: no rule is about it, or it is out of focus.
     #[inline]
     pub fn ignores(&self, value: Value) -> bool {
@@ -84,7 +99,6 @@ impl Flow<'_, '_> {
 
     fn round(&mut self) {
         let f = self.f;
-        self.state = State::default();
         self.lifetimes.reset(f);
         self.locations.reset();
         self.allocations.clear();
@@ -110,14 +124,14 @@ impl Flow<'_, '_> {
         let f = self.f;
         // Without an entry, the state was left in place by the one predecessor.
         let Some(entry) = self.entries[block.index()].take() else { return };
-        self.state = *entry;
+        self.state = entry;
         if f.predecessors(block).len() > 1 {
             if let Some(carried) = self.carried.get(block) {
-                self.state.meet(carried);
+                Rc::make_mut(&mut self.state).meet(carried);
             }
             self.settle_memory(block);
             if f.predecessors(block).iter().any(|&from| self.is_back_edge(from, block)) {
-                self.entries[block.index()] = Some(Box::new(self.state.clone()));
+                self.entries[block.index()] = Some(self.state.clone());
             }
         }
     }
@@ -125,12 +139,13 @@ impl Flow<'_, '_> {
     fn walk(&mut self, block: Block) {
         let f = self.f;
         self.define_arguments(block);
-        let (tables, mut next) = (f.storage.tables(), Some(f.first_inst(block)));
         let (focus, follows_stack) = (self.focus, self.focus.is_none_or(|focus| focus.has_stack));
+        let is_of_interest = follows_stack || focus.is_some_and(|focus| focus.has_block(block));
+        let (tables, mut next) = (f.storage.tables(), is_of_interest.then(|| f.first_inst(block)));
         while let Some(inst) = next {
             let data = tables.inst(inst);
             next = data.next.expand();
-            if data.opcode.has(Flags::NESTS) && follows_stack {
+            if data.may_nest && follows_stack {
                 self.nest_on_stack(inst);
             }
             if focus.is_some_and(|focus| !focus.has_inst(inst)) {
@@ -157,7 +172,7 @@ impl Flow<'_, '_> {
     }
 
     #[inline(always)]
-    fn step(&mut self, inst: Inst, data: &InstData<'_>, uses_watched: bool) {
+    fn step(&mut self, inst: Inst, data: &InstData<'a>, uses_watched: bool) {
         let f = self.f;
         if uses_watched {
             self.use_operands(inst, data);
@@ -165,7 +180,7 @@ impl Flow<'_, '_> {
         if data.opcode == Opcode::BeginApply || f.results(inst).any(|result| !f.is_plain_object(result)) {
             self.define_results(inst);
         }
-        if data.opcode.has(Flags::NESTS) {
+        if data.may_nest {
             self.track_memory(inst);
         }
         if uses_watched {
@@ -186,7 +201,7 @@ impl Flow<'_, '_> {
             let is_last = index + 1 == successors.len();
             let mut kept = None;
             if !is_same_on_each_edge {
-                kept = (!is_last).then(|| Box::new(self.state.clone()));
+                kept = (!is_last).then(|| self.state.clone());
                 self.pass_arguments(block, index);
                 self.advance_phase(terminator, index);
                 self.take_memory_edge(block, index, trivial_edges.get(index) == Some(&true));
@@ -197,7 +212,7 @@ impl Flow<'_, '_> {
                 self.arrive(block, target);
             }
             if let Some(kept) = kept {
-                self.state = *kept;
+                self.state = kept;
             }
         }
     }
@@ -207,21 +222,25 @@ impl Flow<'_, '_> {
     }
 
     fn arrive(&mut self, from: Block, target: Block) {
-        let Some(mut entry) = self.entries[target.index()].take() else {
-            self.entries[target.index()] = Some(Box::new(self.state.clone()));
-            return;
-        };
-        let at = self.f.terminator(from);
+        if !Rc::ptr_eq(self.entries[target.index()].get_or_insert_with(|| self.state.clone()), &self.state) {
+            self.join(from, target);
+        }
+    }
+
+    /// Adds the state to the other one that `target` is reached with.
+    #[inline(never)]
+    fn join(&mut self, from: Block, target: Block) {
+        let (at, Some(mut entry)) = (self.f.terminator(from), self.entries[target.index()].take()) else { return };
         // Lifetimes and allocations may be left open on the way to a dead end.
         if (entry.open != self.state.open || entry.stack != self.state.stack) && !self.f.is_dead_end(target) {
-            self.check_same_lifetimes(at, &entry.open, &self.state.open.clone());
+            self.check_same_lifetimes(at, &entry.open, &self.state.clone().open);
             self.check_same_stack(at, entry.stack, self.state.stack);
         }
         self.check_same_phase(at, entry.phase, self.state.phase);
         if !self.is_back_edge(from, target) {
-            entry.meet(&self.state);
+            Rc::make_mut(&mut entry).meet(&self.state);
         } else if entry.is_weakened_by(&self.state) {
-            self.carried.get_or_insert_with(target, || self.state.clone()).meet(&self.state);
+            self.carried.get_or_insert_with(target, || State::clone(&self.state)).meet(&self.state);
             self.needs_another_round = true;
         }
         self.entries[target.index()] = Some(entry);

@@ -46,9 +46,10 @@ pub(super) struct Link {
 
 #[derive(Default)]
 pub(super) struct Lifetimes {
+    /// The first is that of every value that no rule is about. The others are addresses, or have ownership or a lifetime.
     links: Vec<Link>,
-    /// For each value, whether any rule is about it: it is an address, or has ownership or a lifetime.
-    is_watched: Vec<bool>,
+    /// For each value, an index into `links`.
+    link_numbers: Vec<u32>,
     needs: Vec<Need>,
     /// The value of each lifetime.
     owners: Vec<Value>,
@@ -62,35 +63,38 @@ pub(super) struct Lifetimes {
 
 impl Lifetimes {
     pub fn reset(&mut self, f: &Function<'_>) {
-        let count = f.value_capacity();
-        let (needs, owners) = (Vec::with_capacity(count / 2), Vec::with_capacity(count / 2));
-        *self = Self {
-            links: vec![Link::default(); count],
-            is_watched: vec![false; count],
-            needs,
-            owners,
-            ..Self::default()
-        };
+        self.links.clear();
+        self.links.push(Link::default());
+        self.link_numbers.clear();
+        self.link_numbers.resize(f.value_capacity(), 0);
+        self.needs.clear();
+        self.owners.clear();
+        self.watchers.clear();
     }
 
     #[inline]
     pub fn is_watched(&self, value: Value) -> bool {
-        self.is_watched[value.index()]
+        self.link_numbers[value.index()] != 0
     }
 
     #[inline]
     fn record(&mut self, value: Value, link: Link) {
-        (self.links[value.index()], self.is_watched[value.index()]) = (link, true);
+        self.link_numbers[value.index()] = self.links.len() as u32;
+        self.links.push(link);
     }
 
     #[inline]
     pub fn link(&self, value: Value) -> Link {
-        self.links[value.index()]
+        self.links[self.link_numbers[value.index()] as usize]
     }
 
     #[inline]
     pub fn needs(&self, value: Value) -> &[Need] {
-        let (start, end) = self.link(value).needs;
+        self.needs_in(self.link(value))
+    }
+
+    #[inline]
+    fn needs_in(&self, Link { needs: (start, end), .. }: Link) -> &[Need] {
         &self.needs[start as usize..end as usize]
     }
 
@@ -114,7 +118,7 @@ pub(super) fn add_needs(needs: &mut Needs, more: impl IntoIterator<Item = Need>)
     }
 }
 
-impl Flow<'_, '_> {
+impl<'a> Flow<'_, 'a> {
     /// Records `value`, which has no lifetime of its own.
     #[inline(always)]
     pub fn derive(&mut self, value: Value, needs: &[Need], link: Link) {
@@ -129,7 +133,7 @@ impl Flow<'_, '_> {
     pub fn open(&mut self, value: Value, needs: &[Need], link: Link) {
         let lifetime = self.lifetimes.owners.len() as u32;
         self.lifetimes.owners.push(value);
-        self.state.open.set(lifetime, true);
+        self.state_mut().open.set(lifetime, true);
         self.derive(value, needs, Link { lifetime: Some(lifetime), ..link });
         for &need in needs {
             if let Need::Unwritten(address) | Need::Allocated(address) = need {
@@ -249,10 +253,10 @@ impl Flow<'_, '_> {
     }
 
     #[inline]
-    pub fn use_operands(&mut self, inst: Inst, data: &InstData<'_>) {
+    pub fn use_operands(&mut self, inst: Inst, data: &InstData<'a>) {
         let (f, opcode) = (self.f, data.opcode);
-        for (index, operand) in data.operand_uses().enumerate() {
-            let value = f.used_value(operand);
+        for (index, (operand, used)) in data.operand_uses().zip(f.storage.tables().operands(data)).enumerate() {
+            let value = used.value;
             if !self.lifetimes.is_watched(value) {
                 continue;
             }
@@ -263,7 +267,7 @@ impl Flow<'_, '_> {
                 }
             } else if f.is_address(value) || !f.has_ownership() {
                 if f.has_ownership() && !matches!(opcode, Opcode::DebugValue | Opcode::AddressToPointer) {
-                    self.check_usable(inst, value);
+                    self.check_usable(inst, value, link);
                 }
                 if f.has_ownership() && (link.is_immutable || !self.lifetimes.watchers.is_empty()) {
                     self.check_write(inst, operand);
@@ -272,7 +276,7 @@ impl Flow<'_, '_> {
                     self.lifetimes.ending.push(value);
                 }
             } else if f.ownership(value) != Ownership::None && role != Role::Dealloc {
-                self.check_usable(inst, value);
+                self.check_usable(inst, value, link);
                 // Whether a branch ends a lifetime depends on the phi.
                 if !matches!(opcode, Opcode::Br | Opcode::CondBr) {
                     let effect = f.operand_ownership(operand);
@@ -296,14 +300,15 @@ impl Flow<'_, '_> {
         // A callee may destroy what it consumes while it still uses its other arguments.
         if f.opcode(inst).is_full_apply() {
             for operand in f.operand_uses(inst).filter(|&operand| !f.operand_ownership(operand).is_consume()) {
-                self.check_usable(inst, f.used_value(operand));
+                let value = f.used_value(operand);
+                self.check_usable(inst, value, self.lifetimes.link(value));
             }
         }
     }
 
     pub fn end(&mut self, at: Inst, value: Value) {
         match self.lifetimes.link(value).lifetime {
-            Some(lifetime) if self.state.open.contains(lifetime) => self.state.open.set(lifetime, false),
+            Some(lifetime) if self.state.open.contains(lifetime) => self.state_mut().open.set(lifetime, false),
             Some(_) => self.fault(at, value, "is ended twice"),
             None => self.fault(at, value, "has no lifetime or scope of its own to end"),
         }
@@ -315,10 +320,10 @@ impl Flow<'_, '_> {
     }
 
     #[inline(always)]
-    fn check_usable(&mut self, at: Inst, value: Value) {
+    fn check_usable(&mut self, at: Inst, value: Value, link: Link) {
         let is_met = |need: &Need| !matches!(*need, Need::Open(outer) if !self.is_open(outer));
-        if !(self.is_open(value)
-            && self.lifetimes.needs(value).iter().all(is_met)
+        if !(link.lifetime.is_none_or(|lifetime| self.state.open.contains(lifetime))
+            && self.lifetimes.needs_in(link).iter().all(is_met)
             && self.lifetimes.extended.is_empty())
         {
             self.check_doubtful_use(at, value);
@@ -408,9 +413,10 @@ impl Flow<'_, '_> {
     }
 
     pub fn check_all_ended(&mut self, exit: Inst) {
-        let (open, none) = (std::mem::take(&mut self.state.open), Bits::default());
-        if open != none {
-            open.difference(&none).for_each(|lifetime| self.leak(exit, lifetime, "leaks on the path that ends here"));
+        if !self.state.open.is_empty() {
+            for lifetime in self.state.clone().open.difference(&Bits::default()) {
+                self.leak(exit, lifetime, "leaks on the path that ends here");
+            }
         }
     }
 

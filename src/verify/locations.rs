@@ -45,8 +45,8 @@ pub(super) struct Leaf<'a> {
 
 #[derive(Default)]
 pub(super) struct Locations<'a> {
-    /// For each value.
-    ranges: Vec<Option<Range<u32>>>,
+    /// For each value, the start and end of its leaves. It has none unless it is tracked.
+    ranges: Vec<[u32; 2]>,
     leaves: Vec<Leaf<'a>>,
     /// The parts of the root that is being added, and its addresses, each with its part and payload.
     nodes: Vec<Node<'a>>,
@@ -68,7 +68,7 @@ impl<'a> Locations<'a> {
     /// The leaves at `address`, if it is tracked.
     #[inline]
     pub fn of(&self, address: Value) -> Option<Range<u32>> {
-        self.ranges.get(address.index())?.clone()
+        self.ranges.get(address.index()).map(|&[start, end]| start..end).filter(|leaves| !leaves.is_empty())
     }
 
     pub fn leaf(&self, leaf: u32) -> &Leaf<'a> {
@@ -79,19 +79,16 @@ impl<'a> Locations<'a> {
     #[inline(never)]
     pub fn add(&mut self, f: &Function<'a>, root: Value) -> Option<Range<u32>> {
         if self.ranges.is_empty() {
-            self.ranges.resize(f.value_capacity(), None);
-            self.leaves.reserve(USUAL_COUNT);
-            self.nodes.reserve(USUAL_COUNT);
-            self.addresses.reserve(USUAL_COUNT);
+            (self.ranges, self.leaves) = (vec![[0; 2]; f.value_capacity()], Vec::with_capacity(USUAL_COUNT));
         }
         if f.uses(root).all(|operand| Step::of(f, operand) == Step::Access) {
-            self.ranges[root.index()] = Some(self.leaves.len() as u32..self.leaves.len() as u32 + 1);
+            self.ranges[root.index()] = [self.leaves.len() as u32, self.leaves.len() as u32 + 1];
             self.leaves.push(Leaf { address: root, excluded: Vec::new() });
         } else {
             self.find_parts(f, root)?;
             self.number_leaves(f);
             for &(address, node, _) in &self.addresses {
-                self.ranges[address.index()] = Some(self.nodes[node].leaves.clone());
+                self.ranges[address.index()] = [self.nodes[node].leaves.start, self.nodes[node].leaves.end];
             }
         }
         self.of(root)

@@ -49,14 +49,14 @@ impl<'a> Flow<'_, 'a> {
 
     #[inline]
     fn fill(&mut self, leaves: Leaves, is_owed: bool) {
-        self.state.initialized.set_range(leaves.clone(), true);
-        self.state.owed.set_range(leaves, is_owed);
+        self.state_mut().initialized.set_range(leaves.clone(), true);
+        self.state_mut().owed.set_range(leaves, is_owed);
     }
 
     #[inline]
     fn empty(&mut self, leaves: Leaves) {
-        self.state.initialized.set_range(leaves.clone(), false);
-        self.state.owed.set_range(leaves, false);
+        self.state_mut().initialized.set_range(leaves.clone(), false);
+        self.state_mut().owed.set_range(leaves, false);
     }
 
     /// Starts or stops tracking the addresses that `inst` provides or takes back.
@@ -94,7 +94,7 @@ impl<'a> Flow<'_, 'a> {
             (Opcode::UncheckedTakeEnumDataAddr, _) => {
                 self.require_initialized(inst, leaves.clone());
                 if f.member_name(inst).is_some_and(|case| may_be_trivial_case(f, address, case)) {
-                    self.state.owed.set_range(leaves, false);
+                    self.state_mut().owed.set_range(leaves, false);
                 }
             }
             (Opcode::OpenExistentialAddr, _) => self.require_initialized(inst, leaves),
@@ -212,11 +212,11 @@ impl<'a> Flow<'_, 'a> {
     pub fn take_memory_edge(&mut self, block: Block, index: usize, is_trivial_case: bool) {
         let (f, terminator) = (self.f, self.f.terminator(block));
         if is_trivial_case {
-            self.state.is_past_trivial_case = true;
+            self.state_mut().is_past_trivial_case = true;
             let switched = f.operand(terminator, 0);
             let load = f.def_inst(switched).filter(|&def| matches!(f.opcode(def), Opcode::LoadBorrow | Opcode::Load));
             if let Some(leaves) = self.locations.of(load.map_or(switched, |load| f.operand(load, 0))) {
-                self.state.owed.set_range(leaves, false);
+                self.state_mut().owed.set_range(leaves, false);
             }
         } else if matches!(f.opcode(terminator), Opcode::TryApply | Opcode::CheckedCastAddrBr) {
             for operand in f.operand_uses(terminator).rev() {
@@ -241,7 +241,7 @@ impl<'a> Flow<'_, 'a> {
                 let is_leak = self.needs_destroying(leaf);
                 self.judge(self.f.first_inst(block), leaf, is_leak, "is initialized on only some paths to here");
             }
-            self.state.owed.set(leaf, false);
+            self.state_mut().owed.set(leaf, false);
         }
     }
 

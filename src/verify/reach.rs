@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::{EntitySet, Flags, Function, Inst, Opcode, TypeRule, Value, Worklist};
+use crate::ir::{Block, EntitySet, Flags, Function, Inst, Opcode, TypeRule, Value, Worklist};
 
 pub(super) struct Reach {
     /// Those whose structure must be checked.
@@ -25,7 +25,7 @@ impl Reach {
             if may_end_block && (data.block.is_none() || data.next.is_some()) {
                 return None;
             }
-            reach.affects_stack |= data.opcode.has(Flags::NESTS);
+            reach.affects_stack |= data.may_nest && !is_of_erased_slot(f, inst);
             reach.insts.insert(inst);
             // It may have taken the place of the last.
             reach.insts.extend(data.prev.expand().filter(|_| data.next.is_none()));
@@ -37,11 +37,20 @@ impl Reach {
             }
         }
         // The rules of these look at more than their operands' definitions.
-        for opcode in [Opcode::ExtendLifetime, Opcode::DropDeinit, Opcode::DestructureStruct] {
-            f.for_each_with(opcode, |inst| _ = reach.insts.insert(inst));
-        }
+        let far_sighted = [Opcode::ExtendLifetime, Opcode::DropDeinit, Opcode::DestructureStruct];
+        f.for_each_among(&far_sighted, |inst| _ = reach.insts.insert(inst));
         Some(reach)
     }
+}
+
+/// Whether `inst` was erased along with the `alloc_stack` that it is or frees. The others nest as they did.
+fn is_of_erased_slot(f: &Function<'_>, inst: Inst) -> bool {
+    let was_only_erased = |inst| f.is_erased(inst) && !f.storage.insts[inst].is_edited;
+    was_only_erased(inst)
+        && match f.opcode(inst) {
+            Opcode::DeallocStack => f.defined_by(f.operand(inst, 0), Opcode::AllocStack).is_some_and(was_only_erased),
+            opcode => opcode == Opcode::AllocStack,
+        }
 }
 
 /// The values that a walk follows. It takes all others for plain objects.
@@ -49,6 +58,8 @@ pub(super) struct Focus {
     values: Vec<bool>,
     /// Their definitions and users.
     insts: Vec<bool>,
+    /// The blocks of `insts`.
+    blocks: Vec<bool>,
     pub has_stack: bool,
 }
 
@@ -56,7 +67,7 @@ impl Focus {
     /// The values that edits gave or took a use or a definition, and all that are connected to them.
     pub fn on_edits(f: &Function<'_>, reach: &Reach) -> Self {
         let (values, insts) = (vec![false; f.value_capacity()], vec![false; f.inst_capacity()]);
-        let mut focus = Self { values, insts, has_stack: reach.affects_stack };
+        let mut focus = Self { values, insts, blocks: vec![false; f.block_capacity()], has_stack: reach.affects_stack };
         let mut pending = f.storage.replaced_operands.clone();
         for &inst in f.edited_insts().unwrap_or_default() {
             pending.extend(f.operands(inst));
@@ -87,6 +98,9 @@ impl Focus {
         if std::mem::replace(&mut self.insts[inst.index()], true) {
             return;
         }
+        if !f.is_erased(inst) {
+            self.blocks[f.block_of(inst).index()] = true;
+        }
         let known = pending.len();
         pending.extend(f.results(inst).filter(|&result| has_rules(f, result)));
         if !f.is_erased(inst) && f.is_terminator(inst) {
@@ -101,6 +115,11 @@ impl Focus {
     #[inline]
     pub fn has_value(&self, value: Value) -> bool {
         self.values[value.index()]
+    }
+
+    #[inline]
+    pub fn has_block(&self, block: Block) -> bool {
+        self.blocks[block.index()]
     }
 
     #[inline]

@@ -19,7 +19,8 @@ impl Flow<'_, '_> {
     pub fn nest_on_stack(&mut self, inst: Inst) {
         let f = self.f;
         if f.allocates_stack(inst) {
-            let below = std::mem::replace(&mut self.state.stack, StackTop::Allocation(self.allocations.len() as u32));
+            let top = StackTop::Allocation(self.allocations.len() as u32);
+            let below = std::mem::replace(&mut self.state_mut().stack, top);
             self.allocations.push((inst, below));
         } else if f.deallocates_stack(inst) {
             self.free(inst);
@@ -37,10 +38,10 @@ impl Flow<'_, '_> {
         }
         match self.state.stack {
             StackTop::Allocation(top) if allocation == Some(self.allocations[top as usize].0) => {
-                self.state.stack = self.allocations[top as usize].1;
+                self.state_mut().stack = self.allocations[top as usize].1;
             }
             StackTop::Unknown => {}
-            _ if f.may_contain(Opcode::Unknown) => self.state.stack = StackTop::Unknown,
+            _ if f.may_contain(Opcode::Unknown) => self.state_mut().stack = StackTop::Unknown,
             _ => self.findings.report(dealloc, "this is not the newest stack allocation that is outstanding"),
         }
     }

@@ -46,13 +46,11 @@ fn through_accesses<'f>(f: &'f Function<'_>, address: Value) -> impl Iterator<It
 impl Roots {
     pub fn find(f: &Function<'_>) -> Option<Self> {
         let mut destroyed = EntitySet::new();
-        for opcode in [Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr] {
-            f.for_each_with(opcode, |inst| {
-                if let Some(address) = destroyed_address(f, inst) {
-                    destroyed.extend(through_accesses(f, address));
-                }
-            });
-        }
+        f.for_each_among(&[Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr], |inst| {
+            if let Some(address) = destroyed_address(f, inst) {
+                destroyed.extend(through_accesses(f, address));
+            }
+        });
         if destroyed.is_empty() {
             return None;
         }

@@ -22,6 +22,9 @@ macro_rules! attributes {
             /// The attributes as SIL spells them, each followed by a space.
             pub fn spelled(self) -> impl std::fmt::Display {
                 std::fmt::from_fn(move |out| {
+                    if self.is_empty() {
+                        return Ok(());
+                    }
                     $(if self.contains(Self::$constant) { out.write_str(concat!("[", $name, "] "))?; })*
                     Ok(())
                 })

@@ -192,7 +192,8 @@ impl<'f, 'a> Editor<'f, 'a> {
         for attribute in (self.attrs(inst) & remove).iter() {
             let spelled = attribute.spelled().to_string();
             if let Some(at) = self.body_text(inst).find(&spelled) {
-                self.splice(inst, at..at + spelled.len(), "");
+                let is_set_off = self.body_text(inst)[..at].ends_with(' ');
+                self.splice(inst, at..at + spelled.len(), if is_set_off { "" } else { " " });
                 replaced_at = Some(at).filter(|_| self.opcode(inst) == Opcode::BeginAccess);
             }
         }

@@ -274,14 +274,8 @@ impl Scanned {
 /// since they are printed without quotes whatever they hold.
 fn clause_end(text: &str, at: usize) -> usize {
     let rest = text.get(at..).unwrap_or("");
-    let name_end = if rest.starts_with("case #") { case_name_end(rest) } else { 0 };
+    let name_end = rest.starts_with("case #").then(|| rest.find("!enumelt")).flatten().unwrap_or(0);
     lex::find_comma(&rest[name_end..]).map_or(text.len(), |comma| at + name_end + comma)
-}
-
-/// Where the first `!enumelt` starts, or else zero.
-fn case_name_end(text: &str) -> usize {
-    let mut marks = std::iter::successors(lex::find_any(text, 0, [b'!']), |&at| lex::find_any(text, at + 1, [b'!']));
-    marks.find(|&at| text[at..].starts_with("!enumelt")).unwrap_or(0)
 }
 
 /// The comma-separated clauses of a terminator.

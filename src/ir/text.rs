@@ -140,7 +140,7 @@ impl<'a> Function<'a> {
     }
 
     /// Each `$TYPE` that `inst` spells out, and whether it only annotates an operand.
-    pub(super) fn written_types(&self, inst: Inst) -> impl Iterator<Item = (&'a str, bool)> {
+    pub(crate) fn written_types(&self, inst: Inst) -> impl Iterator<Item = (&'a str, bool)> {
         let text = self.body_text(inst);
         let mut at = 0;
         std::iter::from_fn(move || {

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use super::{PassCx, PassDef, PassInfo, Refusal};
 use crate::analysis::decomposition::{Aggregate, Indivisible, has_own_deinit, may_be_resilient};
 use crate::ir::{Attrs, Builder, Editor, Function, Header, Inst, Linkage, Opcode, Ownership, Point, Stage, Value};
-use crate::syntax::{FunctionId, Module};
+use crate::syntax::{FunctionId, Module, Reader};
 use crate::types::{DeclKind, Field, Shape, Truth, Ty, lex};
 
 pub static PASS: PassDef<Bail> = PassDef {
@@ -70,13 +70,13 @@ fn run(cx: &mut PassCx<'_, '_, Bail>) {
         let ty = f.value_type(f.operand(destroy, 0)).map_or_else(|| f.types().unknown(), Ty::object);
         let is_reference = || f.type_scope().declaration(ty).is_some_and(|decl| decl.kind == DeclKind::Class);
         if !f.facts(ty).copyable.is_yes() && !matches!(f.types().shape(ty), Shape::Wrapped(..)) && !is_reference() {
-            let plan = plan(f, cx.reader().module(), destroy, ty).map_err(|why| Refusal { why, at: destroy });
+            let plan = plan(f, cx.reader(), destroy, ty).map_err(|why| Refusal { why, at: destroy });
             cx.attempt(destroy, plan, |edit, plan| pending.extend(rewrite(edit, destroy, ty, plan)));
         }
     }
 }
 
-fn plan<'a>(f: &Function<'a>, module: &Module<'a>, destroy: Inst, ty: Ty) -> Result<Plan<'a>, Bail> {
+fn plan<'a>(f: &Function<'a>, reader: &Reader<'a>, destroy: Inst, ty: Ty) -> Result<Plan<'a>, Bail> {
     if f.has_attr(destroy, Attrs::DEAD_END) {
         return Err(Bail::DeadEndDestroy);
     }
@@ -87,7 +87,7 @@ fn plan<'a>(f: &Function<'a>, module: &Module<'a>, destroy: Inst, ty: Ty) -> Res
     match if is_deinit_dropped(f, f.operand(destroy, 0)) { Truth::No } else { has_own_deinit(f, ty) } {
         Truth::Unknown => Err(Bail::UnknownDeinit),
         _ if !f.types().is_spellable(ty) => Err(Bail::UnknownLayout),
-        Truth::Yes => plan_call(f, module, ty),
+        Truth::Yes => plan_call(f, reader, ty),
         Truth::No => plan_members(f, ty),
     }
 }
@@ -99,18 +99,18 @@ fn is_deinit_dropped(f: &Function<'_>, value: Value) -> bool {
     !f.is_address(value) && sources.any(|source| f.defined_by(source, Opcode::DropDeinit).is_some())
 }
 
-fn plan_call<'a>(f: &Function<'a>, module: &Module<'a>, ty: Ty) -> Result<Plan<'a>, Bail> {
+fn plan_call<'a>(f: &Function<'a>, reader: &Reader<'a>, ty: Ty) -> Result<Plan<'a>, Bail> {
     let types = f.types();
     let Shape::Named { name, arguments } = types.shape(ty) else { return Err(Bail::DeinitUnavailable) };
     // A table names only the innermost type, so the deinit's own parameter has to settle it.
     let is_own_deinit = |&id: &FunctionId| {
-        let header = module.function(id).header;
+        let header = reader.header(id);
         let signature = types.signature(types.intern(header.ty))?;
         let [parameter] = signature.parameters else { return None };
         let is_own = matches!(types.shape(parameter.ty), Shape::Named { name: own, .. } if own == name);
         (is_own && signature.generic_parameters.len() == arguments.len()).then_some((header, parameter))
     };
-    let tables = DeinitTables::of(module);
+    let tables = DeinitTables::of(reader.module());
     let listed = tables.0.get(innermost_name(name)).into_iter().flatten();
     let (deinit, parameter) = listed.filter_map(is_own_deinit).next().ok_or(Bail::DeinitUnavailable)?;
     let is_visible = deinit.is_serialized()

@@ -8,7 +8,7 @@ use crate::ir::{Function, Opcode};
 use crate::passes::counters::{COPY_ADDRS_RESPELLED, THUNKS_MADE};
 use crate::passes::{CloneRequest, CloneRequests, Gate, PassRecord, Rewrite};
 use crate::syntax::{FunctionId, Reader, print_function, print_inst};
-use crate::verify::{Strictness, Violation, verify, verify_edits, verify_with};
+use crate::verify::{Strictness, Violation, misspelling, verify, verify_edits, verify_with};
 
 /// Requests for clones, each with the step of the plan that made it.
 pub(super) type Requests = Vec<(usize, CloneRequest)>;
@@ -52,10 +52,10 @@ impl<'r, 'a> Phases<'r, 'a> {
         self.reader.module().function(id).range.start
     }
 
-    /// Types are checked only at edited instructions, so a fault there may have come with the input.
-    pub fn wrong_type_in_input(&self, id: FunctionId) -> Option<Problem> {
+    /// Types and their spelling are checked only at edited instructions, so a fault may have come with the input.
+    pub fn hidden_fault_in_input(&self, id: FunctionId) -> Option<Problem> {
         let (f, strictness) = (self.reader.parse(id).ok()?, Strictness { is_thorough: true, ..Strictness::default() });
-        let violation = verify_with(&f, strictness).violations.into_iter().next()?;
+        let violation = misspelling(&f).or_else(|| verify_with(&f, strictness).violations.into_iter().next())?;
         InputCheck::Invalid(violation).result(&f, self.start_of(id)).err()
     }
 

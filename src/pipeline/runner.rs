@@ -47,7 +47,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         let mut results = self.run_together(ids, cloning, verify_each);
         for result in results.iter_mut().filter(|(outcome, _)| outcome.status() == Status::RolledBack) {
             let id = result.0.id;
-            if let Ok(Some(problem)) = contain(|| self.phases.wrong_type_in_input(id)) {
+            if let Ok(Some(problem)) = contain(|| self.phases.hidden_fault_in_input(id)) {
                 result.0.give_up(problem);
             } else if !verify_each {
                 // Only verifying after each pass can name the one at fault.

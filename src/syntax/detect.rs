@@ -20,7 +20,7 @@ pub(super) fn form(module: &Module<'_>) -> Form {
     let is_canonical = stated.map_or_else(|| !has_raw_markers(module.text()), |stage| stage != "raw");
     let stage = match (is_canonical, has_ownership) {
         _ if stated == Some("lowered") => Stage::Lowered,
-        (_, true) if has_opaque_values(module) => Stage::Opaque,
+        (_, true) if has_opaque_values(module, is_canonical) => Stage::Opaque,
         (false, _) => Stage::Raw,
         (true, true) => Stage::Ossa,
         (true, false) => Stage::Lowered,
@@ -43,13 +43,12 @@ fn dialect(module: &Module<'_>) -> Dialect {
     if samples.take(TYPED_WITNESSES).all(|is_typed| is_typed) { Dialect::Typed } else { Dialect::Untyped }
 }
 
-fn has_opaque_values(module: &Module<'_>) -> bool {
+/// In raw SIL a function without ownership counts too, since `address-lowering` leaves it as it is.
+fn has_opaque_values(module: &Module<'_>, is_canonical: bool) -> bool {
     let may_tell = |&id: &_| {
-        let item = module.function(id);
-        item.header.is_ossa()
-            && ["@in ", "@in_", "@out", "@error_indirect"]
-                .iter()
-                .any(|convention| module.text()[item.range.clone()].contains(convention))
+        let has = |convention| module.function_text(id).contains(convention);
+        (!is_canonical || module.function(id).header.is_ossa())
+            && ["@in ", "@in_", "@out", "@error_indirect"].into_iter().any(has)
     };
     module.read(|reader| {
         let signs = module.definitions().filter(may_tell).filter_map(|id| strongest_sign(&reader.parse(id).ok()?));

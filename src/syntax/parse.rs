@@ -9,6 +9,9 @@ use crate::ir::scan::{Name, ScanError, annotation, scan};
 use crate::ir::{Block, Def, Flags, Inst, Opcode, Padded, ResultCount, Storage, SuccessorData, Use, Value};
 use crate::types::lex;
 
+/// Enough for most functions.
+const NUMBERS_AT_ONCE: usize = 32;
+
 /// Names of values or blocks. Numbered ones, which is nearly all, skip hashing.
 pub(super) struct Names<'a, K> {
     numbered: Vec<Option<K>>,
@@ -24,6 +27,7 @@ impl<K> Default for Names<'_, K> {
 impl<'a, K: Copy> Names<'a, K> {
     fn clear(&mut self) {
         self.numbered.clear();
+        self.numbered.resize(NUMBERS_AT_ONCE, None);
         // Clearing costs what the largest function so far needed.
         self.others.clear();
         self.others.shrink_to(256);
@@ -59,7 +63,7 @@ impl<'a, K: Copy> Names<'a, K> {
         if number >= self.numbered.len() + 1024 {
             return self.others.insert(spelling, entity).is_none();
         }
-        self.numbered.resize(self.numbered.len().max(number + 32), None);
+        self.numbered.resize(self.numbered.len().max(number + NUMBERS_AT_ONCE + number.min(256)), None);
         self.numbered[number].replace(entity).is_none() && !self.others.contains_key(spelling)
     }
 }

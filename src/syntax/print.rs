@@ -94,7 +94,7 @@ impl<'p, 'a> Printer<'p, 'a> {
         match values[value].name {
             "" => {
                 let base = self.value_base.get_or_init(|| numbering_base(values.values().map(|data| data.name), "%"));
-                out.extend(["%", &(base + value.index() as u64).to_string()]);
+                out.extend(["%", itoa::Buffer::new().format(base + value.index() as u64)]);
             }
             name => *out += name,
         }
@@ -105,7 +105,7 @@ impl<'p, 'a> Printer<'p, 'a> {
         match blocks[block].name {
             "" => {
                 let base = self.block_base.get_or_init(|| numbering_base(blocks.values().map(|data| data.name), "bb"));
-                out.extend(["bb", &(base + block.index() as u64).to_string()]);
+                out.extend(["bb", itoa::Buffer::new().format(base + block.index() as u64)]);
             }
             name => *out += name,
         }

@@ -55,6 +55,11 @@ impl<'a> Reader<'a> {
         self.parse_item(text, &item)
     }
 
+    /// The header of a function, with its type on one line, as an instruction needs it.
+    pub fn header(&self, id: FunctionId) -> Header<'a> {
+        self.on_one_line(self.module.function(id).header)
+    }
+
     /// Takes back a function's tables, so that the next parse need not allocate.
     #[inline]
     pub fn recycle(&self, function: Function<'a>) {
@@ -78,7 +83,7 @@ impl<'a> Reader<'a> {
         if let Some(message) = exceeded_by_line(item.header.ty.len(), || item.header.ty) {
             return Err(ParseError::over_limit(start, message));
         }
-        let header = Header { ty: self.on_one_line(item.header.ty), ..item.header };
+        let header = self.on_one_line(item.header);
         if !self.types.is_function_type(header.ty) {
             return Err(ParseError::new(start, "expected a function type"));
         }
@@ -112,11 +117,12 @@ impl<'a> Reader<'a> {
         Ok(function)
     }
 
-    fn on_one_line(&self, text: &'a str) -> &'a str {
-        if memchr::memchr(b'\n', text.as_bytes()).is_none() {
-            return text;
+    fn on_one_line(&self, header: Header<'a>) -> Header<'a> {
+        if memchr::memchr(b'\n', header.ty.as_bytes()).is_none() {
+            return header;
         }
-        let lines = statements::by_line(Padded::copy_of(text, self.types.arena()));
-        self.types.arena().alloc_str(&lines.map(|line| line.code.text()).collect::<Vec<_>>().join(" "))
+        let lines = statements::by_line(Padded::copy_of(header.ty, self.types.arena()));
+        let ty = lines.map(|line| line.code.text()).collect::<Vec<_>>().join(" ");
+        Header { ty: self.types.arena().alloc_str(&ty), ..header }
     }
 }

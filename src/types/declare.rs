@@ -262,7 +262,7 @@ fn is_computed(following: &str) -> bool {
 }
 
 fn leading_type(text: &str) -> &str {
-    text[..lex::type_end(text)].trim_ascii()
+    Some(text[..lex::type_end(text)].trim_ascii()).filter(|ty| super::is_well_formed(ty)).unwrap_or(UNKNOWN_TYPE)
 }
 
 /// The types after the colon in `: A, @unchecked B & C where …`.

@@ -223,9 +223,10 @@ impl<'a> Signature<'a> {
         }
         let outputs: SmallVec<[_; 4]> = lex::list(results).map(entry).collect();
         let outputs_at = |wanted| outputs.iter().filter(move |(place, _)| *place == wanted).map(|&(_, output)| output);
-        Some(Self {
+        let parameters = types.slice(lex::list(parameters).map(|text| entry(text).1));
+        parameters.iter().all(|parameter| !parameter.convention.is_out()).then(|| Self {
             generic_parameters: types.slice(generics::names_in_clauses(bare.generic_clauses)),
-            parameters: types.slice(lex::list(parameters).map(|text| entry(text).1)),
+            parameters,
             results: types.slice(outputs_at(Place::Plain)),
             yields: types.slice(outputs_at(Place::Yield)),
             error: outputs_at(Place::Error).next(),

@@ -86,9 +86,13 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
 }
 
 impl<'a> Flow<'_, 'a> {
-    #[inline]
+    #[inline(always)]
     pub fn state_mut(&mut self) -> &mut State {
-        Rc::make_mut(&mut self.state)
+        // `Rc::make_mut` alone would be a call each time.
+        if Rc::strong_count(&self.state) > 1 {
+            Rc::make_mut(&mut self.state);
+        }
+        Rc::get_mut(&mut self.state).expect("it is not shared")
     }
 
     /// Whether the walk leaves `value` alone: no rule is about it, or it is out of focus.

@@ -49,14 +49,16 @@ impl<'a> Flow<'_, 'a> {
 
     #[inline]
     fn fill(&mut self, leaves: Leaves, is_owed: bool) {
-        self.state_mut().initialized.set_range(leaves.clone(), true);
-        self.state_mut().owed.set_range(leaves, is_owed);
+        let state = self.state_mut();
+        state.initialized.set_range(leaves.clone(), true);
+        state.owed.set_range(leaves, is_owed);
     }
 
     #[inline]
     fn empty(&mut self, leaves: Leaves) {
-        self.state_mut().initialized.set_range(leaves.clone(), false);
-        self.state_mut().owed.set_range(leaves, false);
+        let state = self.state_mut();
+        state.initialized.set_range(leaves.clone(), false);
+        state.owed.set_range(leaves, false);
     }
 
     /// Starts or stops tracking the addresses that `inst` provides or takes back.

@@ -5,6 +5,7 @@
 //! - `flow` walks the reachable blocks once, carrying what is alive (`lifetimes`, `phis`,
 //!   `stack`, `coroutines`) and which memory is initialized (`memory`).
 //! - `reach` narrows both to what edits can have broken, if the function was valid before them.
+//! - `spelling` reads the text that nothing else does. It is asked only when a pass has failed.
 //!
 //! A rule that a missing type fact could excuse is never reported: its value counts as unchecked.
 
@@ -17,6 +18,7 @@ mod locations;
 mod memory;
 mod phis;
 mod reach;
+mod spelling;
 mod stack;
 mod structure;
 mod typing;
@@ -24,6 +26,7 @@ mod typing;
 use std::fmt::Display;
 
 use self::reach::{Focus, Reach};
+pub use self::spelling::misspelling;
 use crate::ir::{EntitySet, Function, Inst, Value};
 
 /// One broken rule.

@@ -123,6 +123,14 @@ impl<'a> Rewriter<'_, 'a> {
                 None => addresses.push(self.temporary(self.edit.substituted(call, error.ty), inst, temporaries)),
             }
         }
+        // Only a trivial result may go unused. If its type does not show that, its memory is seen to be emptied.
+        let seems_to_leak = |&&(value, _, at): &&(Value, Value, Inst)| {
+            !self.edit.is_used(value)
+                && self.survey.is_opaque(value)
+                && self.edit.is_value_trivial(value).is_unknown()
+                && !self.edit.is_dead_end(self.edit.block_of(at))
+        };
+        let unused: SmallVec<[_; 1]> = received.iter().filter(seems_to_leak).copied().collect();
         let lowered = self.call_with_outputs(inst, &addresses);
         if has_out_results(signature) {
             self.replace_direct_results(call, lowered, returned, &direct, after[0]);
@@ -130,6 +138,7 @@ impl<'a> Rewriter<'_, 'a> {
             self.substitute(returned, self.edit.result(lowered));
         }
         received.into_iter().for_each(|(value, address, at)| self.receive(value, address, at));
+        unused.into_iter().for_each(|(_, address, at)| _ = self.edit.before(at).destroy_addr(address));
         self.replaced.extend(destructure);
     }
 

@@ -77,6 +77,9 @@ impl Uses {
             self.passings.push(Passing { operand, holder });
         }
         let passed_on = match f.opcode(user) {
+            opcode if opcode.is_apply() && is_first_operand && holder == Holder::Box => {
+                return Err(Bail::UnknownBoxUse);
+            }
             Opcode::DeallocBox if is_in_callee => return Err(Bail::DeallocBoxInCallee),
             Opcode::DestroyValue | Opcode::StrongRelease | Opcode::DeallocBox => {
                 self.releases.push(user);

@@ -29,7 +29,11 @@ fn damaged_files_cause_no_panic_and_no_invalid_output() {
         for round in 0..rounds {
             let mut text = damage::excerpt(&whole, &mut random);
             (0..random.usize(1..4)).for_each(|_| damage::damage(&mut text, &mut random));
-            failures.extend(check(&text).err().map(|message| format!("{}, {round}: {message}\n", file.display())));
+            if let Err(message) = check(&text) {
+                let kept = format!("{}/damaged-{}-{round}.sil", env!("CARGO_TARGET_TMPDIR"), whole.len());
+                fs::write(&kept, text).unwrap();
+                failures += &format!("{kept}, from {}: {message}\n", file.display());
+            }
         }
     }
     assert!(failures.is_empty(), "{failures}");

@@ -119,20 +119,21 @@ impl<'a> Function<'a> {
         self.address_chain(address).filter_map(|address| self.defined_by(address, Opcode::BeginAccess))
     }
 
-    /// `address` without the `begin_access` instructions that it is directly the result of.
+    /// `address`, and each address that it is directly an access of.
+    pub fn through_accesses(&self, address: Value) -> impl Iterator<Item = Value> {
+        let accessed = |&address: &Value| Some(self.operand(self.defined_by(address, Opcode::BeginAccess)?, 0));
+        std::iter::successors(Some(address), accessed).take(MAX_CHAIN)
+    }
+
+    /// The last of [`Self::through_accesses`].
     pub fn strip_accesses(&self, address: Value) -> Value {
-        let is_unmarked = |&address: &Value| self.defined_by(address, Opcode::BeginAccess).is_none();
-        self.address_chain(address).find(is_unmarked).unwrap_or(address)
+        self.through_accesses(address).last().unwrap_or(address)
     }
 
     /// The address of all the storage that `address` lies in.
     #[inline]
-    pub fn base_address(&self, mut address: Value) -> Value {
-        for _ in 1..MAX_CHAIN {
-            let Some(parent) = self.parent_address(address) else { break };
-            address = parent;
-        }
-        address
+    pub fn base_address(&self, address: Value) -> Value {
+        self.address_chain(address).last().unwrap_or(address)
     }
 
     pub fn access_base(&self, address: Value) -> Base {

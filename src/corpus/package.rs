@@ -42,7 +42,7 @@ impl<Part, Whole: Clone> Gathering<Part, Whole> {
         let parts = self.parts.read().unwrap_or_else(PoisonError::into_inner);
         let claim = || Some(self.next_file.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < files.len());
         for index in std::iter::from_fn(claim) {
-            let made = Source::read_preamble(&files[index]).and_then(|source| source.text().map(&part));
+            let made = Source::read_preamble(&files[index]).map(|text| part(&text));
             parts.lock().unwrap_or_else(PoisonError::into_inner).extend(made.ok().map(|made| (index, made)));
         }
         drop(parts);

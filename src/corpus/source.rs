@@ -136,20 +136,21 @@ impl Source {
     }
 
     /// Reads `path` up to its first function, which is as far as Swift prints declarations.
-    pub(super) fn read_preamble(path: &Path) -> Result<Self, ReadError> {
+    /// It uses no other thread, so the caller may hold a lock.
+    pub(super) fn read_preamble(path: &Path) -> io::Result<String> {
         const FUNCTION: &[u8] = b"\nsil ";
         let mut rest = Compression::of(path).decoder(BufReader::new(File::open(path)?))?.take(MAX_PREAMBLE_BYTES);
         // With a line break in front, the first line is like any other.
         let mut bytes = vec![b'\n'];
         loop {
             let searched = bytes.len().saturating_sub(FUNCTION.len());
-            bytes.try_reserve(PREAMBLE_STEP_BYTES).map_err(io::Error::from)?;
+            bytes.try_reserve(PREAMBLE_STEP_BYTES)?;
             let is_at_end = rest.by_ref().take(PREAMBLE_STEP_BYTES as u64).read_to_end(&mut bytes)? == 0;
             let end = memchr::memmem::find(&bytes[searched..], FUNCTION).map(|found| searched + found + 1);
             if let Some(end) = end.or(is_at_end.then_some(bytes.len())) {
                 bytes.truncate(end);
                 bytes.remove(0);
-                return Ok(Self(bytes));
+                return String::from_utf8(bytes).map_err(io::Error::other);
             }
         }
     }
@@ -164,7 +165,22 @@ impl Source {
             _ => {}
         }
         let line_of = |offset| 1 + memchr::memchr_iter(b'\n', &self.0[..offset]).count();
-        simdutf8::compat::from_utf8(&self.0).map_err(|error| ReadError::NotUtf8 { line: line_of(error.valid_up_to()) })
+        from_utf8_in_parts(&self.0).map_err(|offset| ReadError::NotUtf8 { line: line_of(offset) })
+    }
+}
+
+/// The error is the offset of the first byte that is not valid.
+fn from_utf8_in_parts(bytes: &[u8]) -> Result<&str, usize> {
+    let starts_character = |&at: &usize| at == 0 || bytes[at] & 0xC0 != 0x80;
+    let start = |part: usize| (part * PART_BYTES..bytes.len()).find(starts_character).unwrap_or(bytes.len());
+    let fault = |part| {
+        let error = simdutf8::compat::from_utf8(&bytes[start(part)..start(part + 1)]).err()?;
+        Some(start(part) + error.valid_up_to())
+    };
+    match (0..bytes.len().div_ceil(PART_BYTES)).into_par_iter().find_map_first(fault) {
+        Some(offset) => Err(offset),
+        // SAFETY: the parts make up `bytes`, and each is valid.
+        None => Ok(unsafe { str::from_utf8_unchecked(bytes) }),
     }
 }
 
@@ -197,4 +213,21 @@ fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> 
     let mut bytes = with_room_for(expected)?;
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     within_limit(bytes.len() as u64).map(|_| bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_checked_across_its_parts() {
+        for before in PART_BYTES - 4..PART_BYTES + 1 {
+            let mut bytes = ["a".repeat(before), "𝜏τ".to_owned()].concat().into_bytes();
+            assert_eq!(from_utf8_in_parts(&bytes).map(str::len), Ok(bytes.len()));
+            bytes.remove(before + 1);
+            assert_eq!(from_utf8_in_parts(&bytes), Err(before));
+            bytes[0] = 0x80;
+            assert_eq!(from_utf8_in_parts(&bytes), Err(0));
+        }
+    }
 }

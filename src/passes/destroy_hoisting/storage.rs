@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 use smallvec::SmallVec;
 
 use super::{Bail, Planner};
-use crate::analysis::access_path::{BaseKind, MAX_CHAIN, Step};
+use crate::analysis::access_path::{BaseKind, Step};
 use crate::analysis::address_uses::{AddressUses, dependent_users, marks_capture};
 use crate::analysis::effects::Effects;
 use crate::analysis::lexical;
@@ -36,19 +36,12 @@ fn destroyed_address(f: &Function<'_>, inst: Inst) -> Option<Value> {
     }
 }
 
-/// `address`, and each address that it is directly an access of.
-fn through_accesses<'f>(f: &'f Function<'_>, address: Value) -> impl Iterator<Item = Value> + 'f {
-    let accessed = move |&address: &Value| Some(f.operand(f.defined_by(address, Opcode::BeginAccess)?, 0));
-    // Unreachable code can make an access of itself.
-    std::iter::successors(Some(address), accessed).take(MAX_CHAIN)
-}
-
 impl Roots {
     pub fn find(f: &Function<'_>) -> Option<Self> {
         let mut destroyed = EntitySet::new();
         f.for_each_among(&[Opcode::DestroyAddr, Opcode::Store, Opcode::CopyAddr], |inst| {
             if let Some(address) = destroyed_address(f, inst) {
-                destroyed.extend(through_accesses(f, address));
+                destroyed.extend(f.through_accesses(address));
             }
         });
         if destroyed.is_empty() {
@@ -89,7 +82,7 @@ impl<'a> Planner<'_, 'a> {
     pub(super) fn storage(&self, f: &Function<'a>, root: Value) -> Option<(Inst, Result<Storage, Refusal<Bail>>)> {
         let uses = AddressUses::of(f, root);
         let destroys_whole = |&user: &Inst| {
-            destroyed_address(f, user).is_some_and(|address| through_accesses(f, address).any(|whole| whole == root))
+            destroyed_address(f, user).is_some_and(|address| f.through_accesses(address).any(|whole| whole == root))
         };
         let mut origins: SmallVec<[Inst; 4]> =
             uses.leaves.iter().map(|&leaf| f.user(leaf)).filter(destroys_whole).collect();
@@ -108,7 +101,7 @@ impl<'a> Planner<'_, 'a> {
                 other.rank > rank && *other.has_known_uses.get_or_init(check)
             })
         };
-        f.opcode(inst) == Opcode::DestroyAddr && through_accesses(f, f.operand(inst, 0)).any(is_later)
+        f.opcode(inst) == Opcode::DestroyAddr && f.through_accesses(f.operand(inst, 0)).any(is_later)
     }
 
     fn sort_uses(

@@ -20,6 +20,7 @@ use crate::syntax::{FunctionItem, Module};
 
 /// The fewest functions that are worth another thread.
 const FUNCTIONS_AT_ONCE: usize = 512;
+const WARMED_AT_ONCE: usize = 16;
 const PART_BYTES: usize = 64 << 10;
 
 /// The rows for each [`Sheet`], as parts of CSV.
@@ -57,9 +58,12 @@ impl ModuleReport {
         let name_of = |function: &FunctionOutcome| module.function(function.id).header.name;
         let measure = |functions: &[FunctionOutcome]| {
             let mut part = new_measurer();
-            functions.iter().for_each(|function| {
-                part.function(name_of(function), Origin::of(&module.function(function.id).header), function)
-            });
+            for neighbours in functions.chunks(WARMED_AT_ONCE) {
+                neighbours.iter().for_each(|function| warm(module, module.function(function.id)));
+                for function in neighbours {
+                    part.function(name_of(function), Origin::of(&module.function(function.id).header), function);
+                }
+            }
             part
         };
         let share = FUNCTIONS_AT_ONCE.max(outcome.functions.len().div_ceil(4 * rayon::current_num_threads()));
@@ -137,6 +141,13 @@ impl ModuleReport {
         }
         Some(Self { sheets, ..serde_json::from_slice(bytes).ok()? })
     }
+}
+
+/// Brings a function's text back into the cache. One sweep costs far less than a miss for each row that quotes it.
+fn warm(module: &Module<'_>, item: &FunctionItem<'_>) {
+    const CACHE_LINE: usize = 64;
+    let bytes = &module.text().as_bytes()[item.range.start - item.comment.len()..item.range.end];
+    std::hint::black_box(bytes.iter().step_by(CACHE_LINE).fold(0, |all, byte| all | byte));
 }
 
 fn placed(problem: ProblemRecord, input: &Input) -> ProblemRecord {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
@@ -147,10 +147,15 @@ impl Job<'_> {
             blake3::hash(module.text().as_bytes())
         };
         let (hash, outcome) = rayon::join(scan, || run_module(module, &plan, self.sil_tree.is_some(), &progress));
-        if let Some(path) = self.sil_tree.map(|tree| tree.join(&input.plain_file)) {
-            fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(ResultsError::io(&path))?;
-            write_output(Some(&path), |out| outcome.write_sil(module, out)).map_err(ResultsError::io(&path))?;
-        }
-        Ok(ModuleReport::new(input, module, hash, &plan, &outcome))
+        let emit = |path: PathBuf| {
+            fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(|()| write_output(Some(&path), |out| outcome.write_sil(module, out)))
+                .map_err(ResultsError::io(&path))
+        };
+        let (emitted, report) = rayon::join(
+            || self.sil_tree.map_or(Ok(()), |tree| emit(tree.join(&input.plain_file))),
+            || ModuleReport::new(input, module, hash, &plan, &outcome),
+        );
+        emitted.map(|()| report)
     }
 }

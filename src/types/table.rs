@@ -177,7 +177,8 @@ impl<'a> Types<'a> {
 
     /// Whether there is a [`Self::declared_signature`]. It costs far less than one.
     pub fn is_function_type(&self, text: &'a str) -> bool {
-        (text.starts_with("$@convention(") && Outline::of(text[1..].trim_ascii()).is_some())
+        ((text.starts_with("$@convention(") || text.starts_with("$@yield_once"))
+            && Outline::of(text[1..].trim_ascii()).is_some())
             || self.declared_signature(text).is_some()
     }
 

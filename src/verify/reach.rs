@@ -7,6 +7,9 @@ use cranelift_entity::EntityRef;
 
 use crate::ir::{Block, EntitySet, Flags, Function, Inst, Opcode, TypeRule, Value, Worklist};
 
+/// Following one edit costs about as much as checking this many instructions.
+const INSTS_PER_EDIT: usize = 5;
+
 pub(super) struct Reach {
     /// Those whose structure must be checked.
     pub insts: EntitySet<Inst>,
@@ -15,9 +18,10 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    /// `None` if any part of `f` may be broken.
+    /// `None` if any part of `f` may be broken, or so much of it that it is quicker to check it all.
     pub fn of_edits(f: &Function<'_>) -> Option<Self> {
-        let mut changed: Worklist<Inst> = f.edited_insts()?.iter().copied().collect();
+        let edited = f.edited_insts().filter(|edits| edits.len() * INSTS_PER_EDIT < f.inst_count())?;
+        let mut changed: Worklist<Inst> = edited.iter().copied().collect();
         let mut reach = Self { insts: EntitySet::new(), affects_stack: false };
         while let Some(inst) = changed.pop() {
             let data = &f.storage.insts[inst];

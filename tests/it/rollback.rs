@@ -89,3 +89,18 @@ fn a_function_that_was_invalid_is_left_alone_and_blames_no_pass() {
     let summary = summary_of("careless", &MODULE.replace("  return %1", "  destroy_value %1\n  return %1"), 3);
     assert_eq!((&summary["statuses"]["invalid_input"], &summary["statuses"]["rolled_back"]), (&1.into(), &0.into()));
 }
+
+#[test]
+fn a_pass_that_fails_on_damaged_text_is_not_blamed() {
+    for (line, message) in [
+        ("%2 = metatype $@thin Array<[Int>>.Type", "a type is malformed"),
+        ("%2 = apply undef(stray) : $@convention(thin) () -> ()", "a list of operands"),
+    ] {
+        let summary = summary_of("panicky", &MODULE.replace("  return %1", &format!("  {line}\n  return %1")), 3);
+        assert_eq!(
+            (&summary["statuses"]["invalid_input"], &summary["statuses"]["rolled_back"]),
+            (&1.into(), &0.into())
+        );
+        assert!(summary["unprocessed"][0].to_string().contains(message), "{summary:#}");
+    }
+}

@@ -160,7 +160,11 @@ fn check_call(f: &Function<'_>, reader: &Reader<'_>, call: Inst, plan: &Plan) ->
     }
     let arguments = f.operands(call).skip(1);
     let is_whole_call = arguments.len() == plan.arguments.len()
-        && f.call(call).is_some_and(|call| call.signature.parameters.len() == call.argument_count);
+        && f.call(call).is_some_and(|call| {
+            let mut stated = call.signature.parameters.iter().zip(&plan.arguments);
+            call.signature.parameters.len() == call.argument_count
+                && stated.all(|(parameter, it)| !it.is_taken_apart() || rewrite::has_parts(f, &it.root, parameter.ty))
+        });
     let mut named =
         arguments.zip(&plan.arguments).filter(|(_, argument)| argument.is_taken_apart() || argument.root.is_released());
     let has_result_type = || f.results(call).all(|result| f.can_be_operand(result));

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::parts::Part;
 use super::plan::{METHOD_CONVENTION, Plan};
 use crate::analysis::decomposition::Aggregate;
-use crate::ir::{Attrs, Builder, Editor, Header, Inst, Opcode, Ownership, Point, Value};
+use crate::ir::{Attrs, Builder, Editor, Function, Header, Inst, Opcode, Ownership, Point, Value};
 use crate::passes::{CloneRequest, Recipe, Rewrite};
 use crate::transform::dead_code::erase_dead_definitions;
 use crate::transform::specialization::with_parameters;
@@ -206,6 +206,15 @@ fn call_clone(edit: &mut Rewrite<'_, '_>, before: Inst, site: &CallSite<'_, '_>,
     }
     let CallSite { opcode, substitutions, successors, .. } = site;
     (builder.emit(format_args!("{opcode}{callee}{substitutions}({}) : ${ty}{successors}", passed.join(", "))), parts)
+}
+
+/// Whether `ty`, which a call states, comes apart as the callee's own type did.
+pub(super) fn has_parts(f: &Function<'_>, part: &Part, ty: Ty) -> bool {
+    part.parts.is_empty()
+        || Aggregate::ignoring_deinits(f, ty).is_ok_and(|whole| {
+            whole.parts.len() == part.parts.len()
+                && part.parts.iter().zip(&whole.parts).all(|(part, field)| has_parts(f, part, field.ty))
+        })
 }
 
 /// Appends the values of `part.all()`.

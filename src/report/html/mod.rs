@@ -65,10 +65,15 @@ impl Page {
 
 /// Adds a page to the results folder at `folder`, with examples of each bailout from `inputs`.
 pub fn write_run_page(folder: &Path, inputs: &InputPaths, registry: &Registry) -> Result<PathBuf, HistoryError> {
-    let (results, mut history) = (Results::open(folder)?, History::in_memory()?);
-    history.record(&results, &RunLabels::default())?;
-    let mut data = PageData::read(&history, &Selection { label: None, last: 1 }, registry)?;
-    data.examples = examples::collect(&results, inputs)?;
+    let results = Results::open(folder)?;
+    let read_data = || {
+        let mut history = History::in_memory()?;
+        history.record(&results, &RunLabels::default())?;
+        PageData::read(&history, &Selection { label: None, last: 1 }, registry)
+    };
+    let (data, examples) = rayon::join(read_data, || examples::collect(&results, inputs));
+    let mut data = data?;
+    data.examples = examples?;
     let (page, path) = (Page::new(&data)?, folder.join(PAGE));
     write_output(Some(&path), |out| page.write(out)).map_err(ResultsError::io(&path))?;
     Ok(path)

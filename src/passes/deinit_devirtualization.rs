@@ -15,11 +15,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{PassCx, PassDef, PassInfo, Refusal};
+use super::{PassCx, PassDef, PassInfo, Refusal, STEP_BUDGET};
 use crate::analysis::decomposition::{Aggregate, Indivisible, has_own_deinit, may_be_resilient};
 use crate::ir::{Attrs, Builder, Editor, Function, Header, Inst, Linkage, Opcode, Ownership, Point, Stage, Value};
 use crate::syntax::{FunctionId, Module, Reader};
 use crate::types::{DeclKind, Field, Shape, Truth, Ty, lex};
+
+/// So a large function can about double.
+const STEPS_PER_NEW_INST: usize = 64;
 
 pub static PASS: PassDef<Bail> = PassDef {
     info: PassInfo {
@@ -27,6 +30,7 @@ pub static PASS: PassDef<Bail> = PassDef {
         summary: "Turns destroys of noncopyable values into direct calls of their deinits.",
         candidate: "a destroy or release of a type that is not known to be copyable",
         stages: &[Stage::Ossa, Stage::Lowered],
+        options: &[&STEP_BUDGET],
         ..PassInfo::PLAIN
     },
     run,
@@ -44,6 +48,8 @@ crate::bailouts! {
         NonpublicInSerialized = "nonpublic-in-serialized",
         /// The type has storage that no field names.
         UnreferenceableStorage = "unreferenceable-storage",
+        /// Taking values apart has used up the function's step budget.
+        OverBudget = "over-budget",
         /// The dump does not reveal whether the type has a deinit.
         UnknownDeinit = "unknown-deinit" (missing),
         /// The dump does not reveal the type's members, or whether they are trivial.
@@ -65,12 +71,17 @@ enum Plan<'a> {
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {
     let mut pending = cx.func().find_all(&[Opcode::DestroyValue, Opcode::DestroyAddr, Opcode::ReleaseValue]);
+    // Fields can multiply at each level, and in damaged input a type can hold itself.
+    let (budget, mut paid_for) = (cx.budget(), cx.func().inst_capacity());
     while let Some(destroy) = pending.pop() {
         let f = cx.func();
         let ty = f.value_type(f.operand(destroy, 0)).map_or_else(|| f.types().unknown(), Ty::object);
         let is_reference = || f.type_scope().declaration(ty).is_some_and(|decl| decl.kind == DeclKind::Class);
         if !f.facts(ty).copyable.is_yes() && !matches!(f.types().shape(ty), Shape::Wrapped(..)) && !is_reference() {
-            let plan = plan(f, cx.reader(), destroy, ty).map_err(|why| Refusal { why, at: destroy });
+            let new_insts = f.inst_capacity() - std::mem::replace(&mut paid_for, f.inst_capacity());
+            let plan = (budget.spend(1 + STEPS_PER_NEW_INST * new_insts).map_err(|_| Bail::OverBudget))
+                .and_then(|()| plan(f, cx.reader(), destroy, ty))
+                .map_err(|why| Refusal { why, at: destroy });
             cx.attempt(destroy, plan, |edit, plan| pending.extend(rewrite(edit, destroy, ty, plan)));
         }
     }

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::lex::{self, byte_at};
 
-/// Whether `text` has only the characters of types, brackets that match, and something on each side of every
-/// separator. So no part of it can be taken for an operand, or for the rest of an instruction.
+/// Whether `text` has brackets and quotes that match, something on each side of every separator, and no value,
+/// member or comment. So no part of it can be taken for an operand, or for the rest of an instruction.
 pub fn is_well_formed(text: &str) -> bool {
     let (mut closers, mut at) = (SmallVec::<[u8; 8]>::new(), 0);
     let (mut has_item, mut needs_item) = (false, true);
@@ -18,19 +18,19 @@ pub fn is_well_formed(text: &str) -> bool {
             _ => lex::word_end(text, at).max(at + 1),
         };
         match &text.as_bytes()[at..end] {
-            [b' ' | b'\t' | b'@' | b'*' | b'~' | b'-' | b'.' | b'?' | b'!'] => {}
+            b"$" => {}
+            b"/" if next == b'/' => return false,
             [b'(' | b'[' | b'{' | b'<'] => {
                 closers.push(if byte == b'(' { b')' } else { byte + 2 });
                 (has_item, needs_item) = (false, false);
             }
             [b')' | b']' | b'}' | b'>'] if !needs_item && closers.pop() == Some(byte) => has_item = true,
             b"," | b":" | b"==" if has_item && !closers.is_empty() => (has_item, needs_item) = (false, true),
-            b"->" | b"&" if has_item => (has_item, needs_item) = (false, true),
-            b"undef" => return false,
-            token if token.len() > 1 && matches!(byte, b'"' | b'`') || lex::is_word(byte) => {
-                (has_item, needs_item) = (true, false);
-            }
-            _ => return false,
+            b"->" if has_item => (has_item, needs_item) = (false, true),
+            [b')' | b']' | b'}' | b'>' | b',' | b':' | b'%' | b'#' | b'"' | b'`' | b'\n'] => return false,
+            b"==" | b"->" | b"undef" => return false,
+            _ if lex::is_word(byte) || matches!(byte, b'"' | b'`') => (has_item, needs_item) = (true, false),
+            _ => {}
         }
         at = end;
     }
@@ -52,9 +52,20 @@ mod tests {
         ] {
             assert!(is_well_formed(ty), "{ty}");
         }
-        for ty in
-            ["", "Opt[onal<T>", "(A, B", "A, B", "{ var Cel: }", "() -> ", "() -> :T", "A<%0>", "A<undef>", "A // B"]
-        {
+        for ty in [
+            "",
+            "$",
+            "#unknown",
+            "Opt[onal<T>",
+            "(A, B",
+            "A, B",
+            "{ var Cel: }",
+            "() -> ",
+            "() -> :T",
+            "A<%0>",
+            "A<undef>",
+            "A // B",
+        ] {
             assert!(!is_well_formed(ty), "{ty}");
         }
     }

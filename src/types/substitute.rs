@@ -58,7 +58,8 @@ impl<'a> Types<'a> {
     /// Whether [`Self::display`] gives valid SIL for `ty`. An inferred type can fall short: a
     /// function or metatype taken from a declaration or a generic argument is not lowered.
     pub fn is_spellable(&self, ty: Ty) -> bool {
-        !self.text(ty).contains(UNKNOWN_TYPE) && self.is_lowered(ty, 0)
+        // No well-formed type holds `UNKNOWN_TYPE`.
+        super::is_well_formed(self.text(ty)) && self.is_lowered(ty, 0)
     }
 
     fn is_lowered(&self, ty: Ty, depth: u32) -> bool {

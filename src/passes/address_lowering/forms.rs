@@ -150,3 +150,8 @@ impl<'a> Cast<'a> {
         })
     }
 }
+
+/// The concrete type that an `init_existential_value` states.
+pub fn formal_type<'a>(f: &Function<'a>, inst: Inst) -> Option<&'a str> {
+    lex::list(f.text_after_operands(inst)).next()
+}

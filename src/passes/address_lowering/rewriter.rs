@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::forms::Passing;
+use super::forms::{self, Passing};
 use super::storage::{Home, Storage};
 use super::survey::{Survey, parts_of};
 use super::values::{Handling, Held, Origin};
@@ -15,7 +15,7 @@ use crate::analysis::liveness::{Interest, Liveness};
 use crate::ir::{Attrs, Block, Def, EntityMap, Flags, Inst, Opcode, Point, Use, Value};
 use crate::passes::Rewrite;
 use crate::transform::stack_nesting::repair_stack_nesting;
-use crate::types::{Ty, lex};
+use crate::types::Ty;
 
 pub struct Rewriter<'c, 'a> {
     pub edit: Rewrite<'c, 'a>,
@@ -105,7 +105,7 @@ impl Rewriter<'_, '_> {
                 build.emit_value(format_args!("init_enum_data_addr {}, #{case}", build.typed(whole)))
             }
             Opcode::InitExistentialValue => {
-                let formal = lex::list(&build.text_after_operands(user).trim_ascii_start()[1..]).next().unwrap_or("");
+                let formal = forms::formal_type(&build, user).expect("the survey saw it");
                 build.emit_value(format_args!("init_existential_addr {}, {formal}", build.typed(whole)))
             }
             _ => {

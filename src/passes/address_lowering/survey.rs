@@ -165,6 +165,8 @@ impl Surveyor<'_, '_> {
             Opcode::Struct | Opcode::Tuple | Opcode::Enum | Opcode::InitExistentialValue => {
                 if matches!(f.opcode(inst), Opcode::Struct | Opcode::Tuple) {
                     self.require_parts(f.result(inst), f.operands(inst).len(), inst)?;
+                } else if f.opcode(inst) == Opcode::InitExistentialValue {
+                    require(forms::formal_type(f, inst).is_some(), Bail::Unsupported, inst)?;
                 }
                 f.operand_uses(inst).try_for_each(|operand| self.hold_operand(operand, false))
             }

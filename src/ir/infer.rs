@@ -81,7 +81,7 @@ impl<'a> Function<'a> {
     }
 
     fn wrapped(&self, attribute: &str, ty: Ty) -> Ty {
-        self.types.intern_copy(&format!("{attribute} {}", self.types.text(ty)))
+        self.types.intern(&format!("{attribute} {}", self.types.text(ty)))
     }
 
     fn infer_special(&self, inst: Inst, value: Value) -> Option<Ty> {
@@ -117,7 +117,7 @@ impl<'a> Function<'a> {
             Opcode::WeakCopyValue => Some(self.wrapped("@sil_weak", operand_type()?)),
             Opcode::UnownedCopyValue => Some(self.wrapped("@sil_unowned", operand_type()?)),
             Opcode::MoveOnlyWrapperToCopyableBox => {
-                Some(self.types.intern_copy(&self.types.text(operand_type()?).replace("@moveOnly ", "")))
+                Some(self.types.intern(&self.types.text(operand_type()?).replace("@moveOnly ", "")))
             }
             Opcode::LoadWeak
             | Opcode::LoadUnowned
@@ -184,6 +184,6 @@ impl<'a> Function<'a> {
                     || entry.convention == Convention::Unowned
                     || !self.types.text(entry.ty).starts_with('τ')
             });
-        (is_exact && !signature.is_coroutine).then(|| self.substituted(call, self.types.intern_copy(&text)))
+        (is_exact && !signature.is_coroutine).then(|| self.substituted(call, self.types.intern(&text)))
     }
 }

@@ -187,6 +187,7 @@ fn read_builtin_name(code: Padded<'_>, at: usize) -> (bool, usize) {
     if code.chunk(at) != b" \"" || close == code.len() || code.chunk(close) != b"\"" {
         return (true, at);
     }
+    // `stackAlloc`, `unprotectedStackAlloc` and `stackDealloc` end alike.
     (code.chunk(close - "lloc".len()) == b"lloc", close + 1)
 }
 

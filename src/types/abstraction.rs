@@ -14,8 +14,8 @@ impl<'a> Types<'a> {
     /// One that we cannot work out stays as it is, and so cannot be spelled.
     pub fn fully_abstracted(&self, scope: &TypeScope<'a>, ty: Ty) -> Ty {
         self.map_layout(scope, ty.object(), 0, &|leaf| match self.shape(leaf) {
-            Shape::Metatype { is_lowered: false } => self.intern_copy(&format!("@thick {}", self.text(leaf))),
-            Shape::FormalFunction => abstracted_function(self.text(leaf)).map_or(leaf, |text| self.intern_copy(&text)),
+            Shape::Metatype { is_lowered: false } => self.intern(&format!("@thick {}", self.text(leaf))),
+            Shape::FormalFunction => abstracted_function(self.text(leaf)).map_or(leaf, |text| self.intern(&text)),
             _ => leaf,
         })
     }
@@ -27,7 +27,7 @@ impl<'a> Types<'a> {
             _ if depth > MAX_NESTING || scope.is_generic_parameter(ty) => ty,
             Shape::Named { name: "Optional", arguments: &[wrapped] } => match inner(wrapped) {
                 mapped if mapped == wrapped => ty,
-                mapped => self.intern_copy(&format!("Optional<{}>", self.text(mapped))),
+                mapped => self.intern(&format!("Optional<{}>", self.text(mapped))),
             },
             Shape::Tuple(elements) => {
                 let mapped: Vec<_> = elements.iter().map(|element| inner(element.ty)).collect();
@@ -38,7 +38,7 @@ impl<'a> Types<'a> {
                     Some(label) => format!("{label}: {}", self.text(ty)),
                     None => self.text(ty).to_owned(),
                 });
-                self.intern_copy(&format!("({})", texts.collect::<Vec<_>>().join(", ")))
+                self.intern(&format!("({})", texts.collect::<Vec<_>>().join(", ")))
             }
             _ => match self.declaration(ty) {
                 Some(Decl { kind: DeclKind::Alias, .. }) => {

@@ -41,10 +41,8 @@ impl<'a> Types<'a> {
                     // Swift's layout for the box is generic over the enum's parameters, which we do not spell.
                     let stored = match (is_boxed, parameters.is_empty()) {
                         (false, _) => declared,
-                        (true, true) => self.intern_copy(&format!("{{ var {} }}", self.text(declared))),
-                        (true, false) => {
-                            self.intern_copy(&format!("<{UNKNOWN_TYPE}> {{ var {} }}", self.text(declared)))
-                        }
+                        (true, true) => self.intern(&format!("{{ var {} }}", self.text(declared))),
+                        (true, false) => self.intern(&format!("<{UNKNOWN_TYPE}> {{ var {} }}", self.text(declared))),
                     };
                     self.substitute(stored, &parameters, arguments)
                 });
@@ -61,7 +59,7 @@ impl<'a> Types<'a> {
         let inner = |ty| self.text(self.canonical(ty, context, depth + 1));
         let text = self.text(ty);
         match self.shape(ty) {
-            Shape::Named { name, .. } if context.declares(name) => self.intern_copy(name),
+            Shape::Named { name, .. } if context.declares(name) => self.intern(name),
             Shape::Named { name, arguments } => {
                 let arguments: Vec<_> = arguments.iter().map(|&argument| inner(argument)).collect();
                 self.canonical_name(name, arguments, context, depth)
@@ -71,15 +69,15 @@ impl<'a> Types<'a> {
                     Some(label) => format!("{label}: {}", inner(element.ty)),
                     None => inner(element.ty).to_owned(),
                 });
-                self.intern_copy(&format!("({})", elements.collect::<Vec<_>>().join(", ")))
+                self.intern(&format!("({})", elements.collect::<Vec<_>>().join(", ")))
             }
             Shape::Wrapped(_, wrapped) => {
                 let attribute = lex::split_attribute(text).map_or("", |(attribute, _)| attribute);
-                self.intern_copy(&format!("{attribute} {}", inner(wrapped)))
+                self.intern(&format!("{attribute} {}", inner(wrapped)))
             }
             // In a declaration, even `@convention(c) (A) -> B` is a formal type.
             Shape::Function(signature) => {
-                self.intern_copy(&format!("@convention({}) ({UNKNOWN_TYPE}) -> ()", signature.convention_name()))
+                self.intern(&format!("@convention({}) ({UNKNOWN_TYPE}) -> ()", signature.convention_name()))
             }
             _ => match lex::split_group(text) {
                 (inside, "")
@@ -112,7 +110,7 @@ impl<'a> Types<'a> {
             let own = declarations.lookup(&qualified[..end]).map(|decl| decl.generics.len());
             if own.is_none() && !remaining.is_empty() && qualified.contains('.') && !name.starts_with("Swift.") {
                 // Nothing says which level of the name takes the arguments.
-                return self.intern_copy(&format!("{qualified}<{}, {UNKNOWN_TYPE}>", arguments.join(", ")));
+                return self.intern(&format!("{qualified}<{}, {UNKNOWN_TYPE}>", arguments.join(", ")));
             }
             let count = if end == qualified.len() { remaining.len() } else { own.unwrap_or(0).min(remaining.len()) };
             let level = &qualified[start..end];
@@ -132,7 +130,7 @@ impl<'a> Types<'a> {
                 let arguments: Vec<_> = arguments.iter().map(|argument| self.intern(argument)).collect();
                 self.substitute(target, &parameters, &arguments)
             }
-            _ => self.intern_copy(&text),
+            _ => self.intern(&text),
         }
     }
 }

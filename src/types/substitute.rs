@@ -52,7 +52,7 @@ impl<'a> Types<'a> {
         if copied == 0 {
             return ty;
         }
-        self.intern_copy(&(out + &text[copied..])).in_category_of(ty)
+        self.intern(&(out + &text[copied..])).in_category_of(ty)
     }
 
     /// Whether [`Self::display`] gives valid SIL for `ty`. An inferred type can fall short: a

@@ -95,12 +95,7 @@ impl<'a> Types<'a> {
     }
 
     /// The type spelled `text`, which may start with `$` and `*`.
-    pub fn intern(&self, text: &'a str) -> Ty {
-        self.intern_copy(text)
-    }
-
-    /// Like [`Self::intern`], for text that does not outlive the call.
-    pub fn intern_copy(&self, text: &str) -> Ty {
+    pub fn intern(&self, text: &str) -> Ty {
         // `$s…` is a name that a macro made up; `$$s…` is that name with the sigil.
         let text = text.strip_prefix('$').filter(|rest| !is_macro_name(rest)).unwrap_or(text).trim_ascii();
         let (object, address) = text.strip_prefix('*').map_or((text, 0), |rest| (rest.trim_ascii_start(), 1));
@@ -165,7 +160,7 @@ impl<'a> Types<'a> {
     pub fn function_type(&self, text: &'a str, convention: &str) -> Ty {
         let ty = self.intern(text);
         match self.shape(ty) {
-            Shape::FormalFunction => self.intern_copy(&format!("{convention} {}", self.text(ty))),
+            Shape::FormalFunction => self.intern(&format!("{convention} {}", self.text(ty))),
             _ => ty,
         }
     }
@@ -188,7 +183,7 @@ impl<'a> Types<'a> {
             return *only;
         }
         let texts: Vec<_> = elements.iter().map(|&element| self.text(element)).collect();
-        self.intern_copy(&format!("({})", texts.join(", ")))
+        self.intern(&format!("({})", texts.join(", ")))
     }
 
     pub(super) fn slice<T: Copy>(&self, items: impl IntoIterator<Item = T>) -> &'a [T] {

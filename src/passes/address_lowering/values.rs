@@ -416,7 +416,7 @@ impl<'f, 'a> Classifier<'f, 'a> {
                 let is_optional =
                     matches!(types.shape(f.value_type(f.used_value(operand))?), Shape::Named { name: "Optional", .. });
                 let (_, some) = f.switch_cases(user).find(|&(case, _)| is_optional && case == Some("some"))?;
-                types.intern_copy(&format!("Optional<{}>", types.text(f.value_type(*f.arguments(some).first()?)?)))
+                types.intern(&format!("Optional<{}>", types.text(f.value_type(*f.arguments(some).first()?)?)))
             }
             _ if f.operand_index(operand) == 0 => f.callee_type(user)?,
             _ => {

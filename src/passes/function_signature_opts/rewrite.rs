@@ -27,7 +27,7 @@ impl Recipe for Plan {
             let value = argument.root.values[0];
             if argument.is_exploded {
                 for (leaf, _) in argument.root.leaves().filter(|(leaf, _)| leaf.is_live) {
-                    let (index, ty) = (edit.def_index(value), edit.types().intern_copy(&leaf.ty));
+                    let (index, ty) = (edit.def_index(value), edit.types().intern(&leaf.ty));
                     let passed = edit.insert_argument(entry, index, "", ty);
                     leaf.values.iter().for_each(|&projected| edit.replace_uses(projected, passed));
                 }

@@ -504,6 +504,7 @@ impl<'a> Function<'a> {
             Opcode::BeginApply => {
                 self.call(inst).is_some_and(|call| self.results(inst).len() == call.signature.yields.len() + 2)
             }
+            // The verifier asks only of those that `scan::read_builtin_name` marks.
             Opcode::Builtin => self.is_builtin(inst, "stackAlloc") || self.is_builtin(inst, "unprotectedStackAlloc"),
             _ => false,
         }

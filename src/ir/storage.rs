@@ -149,8 +149,6 @@ pub(crate) struct Storage<'a> {
     /// An edit added a block, so the numbers of blocks no longer follow the layout.
     pub has_new_blocks: bool,
     pub erased_count: usize,
-    /// The main tables have at least this capacity.
-    room: usize,
     /// See [`super::Function::edited_insts`].
     pub edited_insts: Vec<Inst>,
     /// The values that operands had before an edit gave them others.
@@ -207,12 +205,6 @@ impl<'a> Storage<'a> {
 
     /// Empties the tables, and makes room for about this many instructions.
     pub fn clear_for(&mut self, insts: usize) {
-        if insts > self.room {
-            // Growing would copy what is left of the last function.
-            self.room = insts.max(2 * self.room);
-            (self.insts, self.values) = (PrimaryMap::with_capacity(self.room), PrimaryMap::with_capacity(self.room));
-            self.uses = PrimaryMap::with_capacity(self.room);
-        }
         self.insts.clear();
         self.values.clear();
         self.uses.clear();
@@ -221,6 +213,9 @@ impl<'a> Storage<'a> {
         self.live_opcodes.clear();
         self.edited_insts.clear();
         self.replaced_operands.clear();
+        self.insts.reserve(insts);
+        self.values.reserve(insts);
+        self.uses.reserve(insts);
         self.opcodes_seen.0.fill(false);
         (self.has_new_blocks, self.erased_count) = (false, 0);
     }

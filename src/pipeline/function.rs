@@ -52,7 +52,7 @@ impl<'r, 'a> Phases<'r, 'a> {
         self.reader.module().function(id).range.start
     }
 
-    /// Types and their spelling are checked only at edited instructions, so a fault may have come with the input.
+    /// Types are checked only at edited instructions, and their spelling nowhere, so a fault may have come with the input.
     pub fn hidden_fault_in_input(&self, id: FunctionId) -> Option<Problem> {
         let (f, strictness) = (self.reader.parse(id).ok()?, Strictness { is_thorough: true, ..Strictness::default() });
         let violation = misspelling(&f).or_else(|| verify_with(&f, strictness).violations.into_iter().next())?;

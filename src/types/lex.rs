@@ -186,28 +186,21 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
 
 /// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
 pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
-    // Which bracket comes next is hard to predict, so it is looked up.
-    const DEPTH_STEPS: [i8; 256] = {
-        let mut steps = [-1; 256];
-        (steps[b'(' as usize], steps[b'[' as usize], steps[b'{' as usize], steps[b'<' as usize]) = (1, 1, 1, 1);
-        steps
-    };
-    let mut depth = 0;
+    let mut depth = 0u32;
     'chunks: while at < text.len() {
         let (chunk, mut marks) = (at, matches_from(text, at, *b"([{<)]}>\"`"));
         while marks != 0 {
             at = chunk + marks.trailing_zeros() as usize;
             marks &= marks - 1;
-            let byte = text.as_bytes()[at];
-            if matches!(byte, b'"' | b'`') {
-                at = skip_quoted(text, at);
-                continue 'chunks;
-            }
-            let is_arrow = (byte == b'>') & (byte_at(text, at.wrapping_sub(1)) == b'-');
-            let step = DEPTH_STEPS[byte as usize] + i8::from(is_arrow);
-            depth += isize::from(step);
-            if depth <= 0 && !is_arrow {
-                return Some(at + 1);
+            match text.as_bytes()[at] {
+                b'(' | b'[' | b'{' | b'<' => depth += 1,
+                b'"' | b'`' => {
+                    at = skip_quoted(text, at);
+                    continue 'chunks;
+                }
+                b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
+                _ if depth <= 1 => return Some(at + 1),
+                _ => depth -= 1,
             }
         }
         at = chunk + CHUNK;

@@ -135,11 +135,6 @@ impl<'a> Outline<'a> {
     pub(super) fn of(text: &'a str) -> Option<Self> {
         let (mut representation, mut is_noescape, mut is_async, mut is_coroutine) = (None, false, false, false);
         let (mut rest, mut clauses, mut pattern, mut is_pattern_next) = (text, 0..0, "", false);
-        // Nearly all start in one of these ways.
-        if let Some(after) = ["@convention(thin) ", "@convention(method) "].iter().find_map(|it| text.strip_prefix(it))
-        {
-            (representation, rest) = (Some(Representation::Thin), after.trim_ascii_start());
-        }
         loop {
             if let Some((attribute, after)) = lex::split_attribute(rest) {
                 match lex::first_word(&attribute[1..]) {

@@ -170,7 +170,7 @@ impl<'a> Types<'a> {
         self.signature(self.function_type(text, "@convention(thin)"))
     }
 
-    /// Whether there is a [`Self::declared_signature`]. It costs far less than one.
+    /// Whether `text` has the outline of a [`Self::declared_signature`]. It costs far less than one.
     pub fn is_function_type(&self, text: &'a str) -> bool {
         ((text.starts_with("$@convention(") || text.starts_with("$@yield_once"))
             && Outline::of(text[1..].trim_ascii()).is_some())

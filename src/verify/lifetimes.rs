@@ -316,13 +316,18 @@ impl<'a> Flow<'_, 'a> {
 
     #[inline]
     pub fn is_open(&self, value: Value) -> bool {
-        self.lifetimes.link(value).lifetime.is_none_or(|lifetime| self.state.open.contains(lifetime))
+        self.is_link_open(self.lifetimes.link(value))
+    }
+
+    #[inline]
+    fn is_link_open(&self, link: Link) -> bool {
+        link.lifetime.is_none_or(|lifetime| self.state.open.contains(lifetime))
     }
 
     #[inline(always)]
     fn check_usable(&mut self, at: Inst, value: Value, link: Link) {
         let is_met = |need: &Need| !matches!(*need, Need::Open(outer) if !self.is_open(outer));
-        if !(link.lifetime.is_none_or(|lifetime| self.state.open.contains(lifetime))
+        if !(self.is_link_open(link)
             && self.lifetimes.needs_in(link).iter().all(is_met)
             && self.lifetimes.extended.is_empty())
         {

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::ir::{Function, Inst, MemoryUse, Opcode, Use, Value};
 use crate::types::Ty;
 
-/// Room for the leaves of most functions, and for the parts and addresses of most roots.
+/// Room for the leaves of most functions.
 const USUAL_COUNT: usize = 16;
 
 /// A field by its name or number, as the projection spells it.

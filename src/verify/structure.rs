@@ -47,18 +47,13 @@ fn check_run(f: &Function<'_>, numbers: Range<usize>, strictness: Strictness, fi
     let tables = f.storage.tables();
     let forbidden = if f.has_ownership() { Flags::NON_OSSA_ONLY } else { Flags::OSSA_ONLY };
     for (inst, data) in numbers.map(Inst::new).map(|inst| (inst, tables.inst(inst))) {
-        let is_above = |block: Option<Block>, order| match block == data.block.expand() {
-            true => order < data.order,
-            false => block == Some(f.entry()),
-        };
-        let is_plainly_visible = |value| match tables.value(value).def {
-            Def::Result(def) => is_above(tables.inst(def).block.expand(), tables.inst(def).order),
-            Def::Argument(block) => is_above(Some(block), 0) && !tables.value(value).is_removed,
-            Def::Undef => true,
+        let is_just_above = |value| match tables.value(value).def {
+            Def::Result(def) => tables.inst(def).block == data.block && tables.inst(def).order < data.order,
+            _ => false,
         };
         let mut operands = tables.operands(data).iter();
         if data.block.is_none()
-            || !operands.all(|used| is_plainly_visible(used.value) || is_visible(f, used.value, inst, findings))
+            || !operands.all(|used| is_just_above(used.value) || is_visible(f, used.value, inst, findings))
         {
             continue;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::types::lex;
 
 /// What to put after text that has too little behind it.
-pub(crate) const PADDING: &str = match str::from_utf8(&[0; 80]) {
+pub(crate) const PADDING: &str = match str::from_utf8(&[0; 96]) {
     Ok(zeros) => zeros,
     Err(_) => unreachable!(),
 };

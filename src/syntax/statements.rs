@@ -1,5 +1,7 @@
 //! Splits a function body into statements: effects lines, block labels and instructions.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
 
 use crate::ir::scan::continues_instruction;
@@ -30,7 +32,10 @@ struct ByLine<'a> {
     at: usize,
 }
 
-/// Most instructions end, and have their comment start, within this many bytes.
+/// Swift pads shorter lines to this column before their comment.
+const COMMENT_COLUMN: usize = 50;
+const INDENT: usize = 2;
+/// How much of a line is searched at once.
 const WINDOW: usize = 64;
 
 impl<'a> Iterator for ByLine<'a> {
@@ -38,43 +43,65 @@ impl<'a> Iterator for ByLine<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Statement<'a>> {
-        let (body, length) = (self.body, self.body.len());
-        loop {
+        let body = self.body;
+        let (code, line_end) = loop {
+            if let Some(line) = padded_line(body, self.at) {
+                break line;
+            }
             let start = match body.chunk(self.at) {
                 [b'\n', b' ', b' ', b'!'..=u8::MAX] => self.at + 3,
-                [b'\n', b'\n', b'!'..=u8::MAX, _] => self.at + 2,
-                _ => length - body.bytes()[self.at..].trim_ascii_start().len(),
+                [b'\n', b'!'..=u8::MAX, ..] => self.at + 1,
+                _ => body.len() - body.bytes()[self.at..].trim_ascii_start().len(),
             };
-            if start >= length {
+            if start >= body.len() {
                 return None;
             }
-            if body.chunk(start) == b"//" {
-                self.at = body.find::<WINDOW, 1>(start, [b'\n']);
-                continue;
+            if body.chunk(start) != b"//" {
+                break any_line(body, start);
             }
-            let mut end = slashes_or_line_end(body, start);
-            self.at = body.find::<16, 2>(end, *b"\n\"");
-            // No quote follows, so it is in no string. One that is open at the end of a line ends in a quote.
-            let is_plain = match body.chunk::<COMMENT_START>(end) {
-                [b'\n', ..] => body.chunk(end - 1) != b"\"",
-                rest => is_swifts_comment(rest) && body.chunk(self.at) == b"\n",
-            };
-            if !is_plain {
-                end = code_end(body.text(), start);
-                self.at = body.find::<16, 1>(end, [b'\n']);
-            }
-            // Swift pads each instruction to a column before its comment.
-            if let Some(unused @ 0..WINDOW) = WINDOW.checked_sub(end - start) {
-                end -= (lex::matches_in(body.chunk::<WINDOW>(start), [b' ']) << unused).leading_ones() as usize;
-            } else {
-                end -= usize::from(body.chunk(end - 1) == b" ");
-            }
-            if body.chunk::<1>(end - 1)[0] <= b' ' {
-                end = body.bytes()[..end].trim_ascii_end().len();
-            }
-            return Some(Statement { code: body.slice(start..end), offset: start });
-        }
+            self.at = body.find::<WINDOW, 1>(start, [b'\n']);
+        };
+        self.at = line_end;
+        Some(Statement { offset: code.start, code: body.slice(code) })
     }
+}
+
+/// The code and the end of the line after the line break at `at`, if Swift has padded it for a comment.
+#[inline(always)]
+fn padded_line(body: Padded<'_>, at: usize) -> Option<(Range<usize>, usize)> {
+    let line_start = at + 1 + usize::from(body.chunk(at) == b"\n\n");
+    let line = body.chunk::<{ 1 + COMMENT_COLUMN + 32 }>(line_start - 1);
+    let (code, comment) = line[1 + INDENT..].split_first_chunk::<{ COMMENT_COLUMN - INDENT }>()?;
+    let indent = match line {
+        _ if !is_swifts_comment(comment) => return None,
+        [b'\n', b' ', b' ', b'!'..=u8::MAX, ..] => INDENT,
+        [b'\n', b'b', b'b', ..] => 0,
+        _ => return None,
+    };
+    let filled = !lex::matches_in(code, [b' ']) & ((1 << code.len()) - 1);
+    let last = filled.checked_ilog2()? as usize;
+    let comment_length = lex::matches_in(comment.first_chunk::<32>()?, *b"\n\"").trailing_zeros() as usize;
+    let end = line_start + COMMENT_COLUMN + comment_length;
+    let is_plain = !lex::has_any(code, *b"\n/") && code[last] > b' ' && comment.get(comment_length) == Some(&b'\n');
+    (is_plain && end < body.len()).then_some((line_start + indent..line_start + INDENT + last + 1, end))
+}
+
+/// The code and the end of the line whose code starts at `start`.
+#[inline(always)]
+fn any_line(body: Padded<'_>, start: usize) -> (Range<usize>, usize) {
+    let mut end = slashes_or_line_end(body, start);
+    let mut line_end = body.find::<16, 2>(end, *b"\n\"");
+    // No quote follows, so it is in no string. One that is open at the end of a line ends in a quote.
+    let is_plain = match body.chunk::<COMMENT_START>(end) {
+        [b'\n', ..] => body.chunk(end - 1) != b"\"",
+        rest => is_swifts_comment(rest) && body.chunk(line_end) == b"\n",
+    };
+    if !is_plain {
+        end = code_end(body.text(), start);
+        line_end = body.find::<16, 1>(end, [b'\n']);
+    }
+    end -= usize::from(body.chunk(end - 1) == b" ");
+    (start..body.bytes()[..end].trim_ascii_end().len(), line_end)
 }
 
 /// The first `//` or line break from `at` on, or else the end of `body`.
@@ -204,5 +231,29 @@ fn continues(line: &str, next: &str) -> bool {
         _ if line.ends_with([',', '(', '=', '<']) || line.ends_with("->") => true,
         _ if label_end(next).is_some() || next.starts_with("bb") => false,
         byte => !byte.is_ascii_lowercase() || continues_instruction(word),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_padded_line_reads_as_any_line_does() {
+        let (mut random, arena, mut padded_count) = (fastrand::Rng::with_seed(1), Bump::new(), 0);
+        for _ in 0..5000 {
+            let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
+            let pieces =
+                ["", "%1", " ", "load", "\t", "\"", "//", "/", "\n", "τ", "#A.b", "`", "struct_element_addr %12"];
+            let code = [pick(&["  ", "bb", " ", "   "]), pick(&pieces), pick(&pieces), pick(&pieces)].concat();
+            let comment = [pick(&["// id: %1", "// users: %2", "// note"]), pick(&pieces), pick(&["\n", "\r\n", ""])];
+            let padding = " ".repeat(COMMENT_COLUMN.saturating_sub(code.len()));
+            let body = Padded::copy_of(&[pick(&["\n", "\n\n"]), &code, &padding, &comment.concat()].concat(), &arena);
+            if let Some(line) = padded_line(body, 0) {
+                assert_eq!(line, any_line(body, lex::skip_space(body.text(), 0)), "{:?}", body.text());
+                padded_count += 1;
+            }
+        }
+        assert!(padded_count > 100);
     }
 }

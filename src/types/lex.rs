@@ -22,12 +22,22 @@ const CHUNK: usize = 16;
 #[inline(always)]
 pub fn matches_in<const BYTES: usize, const N: usize>(chunks: &[u8; BYTES], needles: [u8; N]) -> u64 {
     let mut marks = 0;
-    for (index, chunk) in chunks.as_chunks::<CHUNK>().0.iter().enumerate() {
-        let (chunk, none) = (u8x16::from_array(*chunk), u8x16::splat(0));
-        let found = needles.iter().fold(none, |found, &needle| found | chunk.simd_eq(u8x16::splat(needle)));
-        marks |= u64::from(found.to_bitmask()) << (CHUNK * index);
+    for (index, &chunk) in chunks.as_chunks().0.iter().enumerate() {
+        marks |= u64::from(among(chunk, needles).to_bitmask()) << (CHUNK * index);
     }
     marks
+}
+
+/// Whether [`matches_in`] would find any.
+#[inline(always)]
+pub fn has_any<const BYTES: usize, const N: usize>(chunks: &[u8; BYTES], needles: [u8; N]) -> bool {
+    chunks.as_chunks().0.iter().fold(u8x16::splat(0), |found, &chunk| found | among(chunk, needles)).to_bitmask() != 0
+}
+
+#[inline(always)]
+fn among<const N: usize>(chunk: [u8; CHUNK], needles: [u8; N]) -> u8x16 {
+    let is = |needle| u8x16::from_array(chunk).simd_eq(u8x16::splat(needle));
+    needles.iter().fold(u8x16::splat(0), |found, &needle| found | is(needle))
 }
 
 /// Like [`matches_in`], for the bytes that are `single`, or that are `double` and have another after them.
@@ -36,8 +46,7 @@ pub fn matches_in<const BYTES: usize, const N: usize>(chunks: &[u8; BYTES], need
 pub fn singles_and_doubles<const BYTES: usize>(bytes: &[u8; BYTES], single: u8, double: u8) -> u64 {
     let (mut marks, chunks) = (0, bytes.as_chunks::<CHUNK>().0.iter().zip(bytes[1..].as_chunks::<CHUNK>().0));
     for (index, (&chunk, &shifted)) in chunks.enumerate() {
-        let is = |chunk, byte| u8x16::from_array(chunk).simd_eq(u8x16::splat(byte));
-        let found = is(chunk, single) | (is(chunk, double) & is(shifted, double));
+        let found = among(chunk, [single]) | (among(chunk, [double]) & among(shifted, [double]));
         marks |= u64::from(found.to_bitmask()) << (CHUNK * index);
     }
     marks

@@ -244,10 +244,17 @@ impl Scanned {
             Opcode::Unknown => lex::word_end(code.text(), 0),
             known => known.name().len(),
         };
-        let text = without_debug_suffix(code.text());
-        let mut at =
-            if matches!(self.opcode, Opcode::Br | Opcode::Unknown) { from } else { clause_end(text, from) + 1 };
+        let first_clause_end = || {
+            let operand = (code.chunk(from) == b" %").then(|| Name::of_value(code, from + 1).hole.end as usize);
+            operand.filter(|&end| code.chunk(end) == b",").unwrap_or_else(|| clause_end(code.text(), from))
+        };
+        let mut at = if matches!(self.opcode, Opcode::Br | Opcode::Unknown) { from } else { first_clause_end() + 1 };
         let mut count = 0;
+        while let Some((name, next)) = plain_successor(code, at).filter(|_| self.opcode != Opcode::Unknown) {
+            on_successor(name);
+            (count, at) = (count + 1, next);
+        }
+        let text = if at < code.len() { without_debug_suffix(code.text()) } else { code.text() };
         while at < text.len() {
             let start = lex::skip_space(text, at);
             let label = if code.chunk(start) == b"bb" { Some(start) } else { label_start(text, start) };
@@ -268,6 +275,18 @@ impl Scanned {
             return Ok(());
         }
         Err(ScanError { at: text.len(), message: "wrong number of successor blocks" })
+    }
+}
+
+/// The block of the clause at `at`, and where the next clause starts, if it is as plain as most are: ` bb1` or ` bb1(%2)`.
+#[inline(always)]
+fn plain_successor(code: Padded<'_>, at: usize) -> Option<(Name, usize)> {
+    let name = (at < code.len() && code.chunk(at) == b" bb").then(|| Name::of_block(code, at + 1))?;
+    let end = name.hole.end as usize;
+    match code.chunk(end) {
+        b"," => Some((name, end + 1)),
+        b"(" if code.find::<16, 1>(end, [b',']) == code.len() => Some((name, code.len())),
+        _ => (end == code.len()).then_some((name, end)),
     }
 }
 

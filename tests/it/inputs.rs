@@ -192,6 +192,31 @@ fn the_printer_gives_back_the_code_of_every_function() {
 }
 
 #[test]
+fn only_a_clause_of_its_own_names_a_successor() {
+    for (terminator, expected) in [
+        ("br bb2", &[2][..]),
+        ("br bb2(%0, %0), loc \"a, bb1, b\":1:2", &[2]),
+        ("cond_br %0, bb2, bb1(%0)", &[2, 1]),
+        ("cond_br %0 : $(A, bb2, B), bb1(%0, %0), bb2 !true_count(1)", &[1, 2]),
+        ("checked_cast_br Triple<A, bb2, C> in %0 to Pair<A, bb2>, bb1, bb2, scope 3", &[1, 2]),
+        ("switch_enum %0, case #E.a!enumelt: bb2, default bb1", &[2, 1]),
+    ] {
+        let blocks = format!("bb0(%0 : $A):\n  {terminator}\nbb1:\n  unreachable\nbb2:\n  unreachable");
+        let text = format!("sil @f : $@convention(thin) (A) -> () {{\n{blocks}\n}}\n");
+        let module = Module::new(&text);
+        module.read(|reader| {
+            let f = reader.parse(module.find("f").unwrap()).unwrap();
+            let blocks: Vec<_> = f.blocks().collect();
+            assert_eq!(
+                f.successors(f.entry()),
+                expected.iter().map(|&n| blocks[n]).collect::<Vec<_>>(),
+                "{terminator}"
+            );
+        });
+    }
+}
+
+#[test]
 fn a_raw_coroutine_need_not_yield_after_a_call_that_never_returns() {
     let trap = "$@convention(thin) () -> Never";
     let text = format!(

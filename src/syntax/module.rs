@@ -1,11 +1,13 @@
 //! One file of SIL: an index of its items, and the facts that all its functions share.
 
 use std::any::{Any, TypeId};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bumpalo::Bump;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::{FxHashMap, FxHashSet};
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items, statements};
 use crate::ir::{Dialect, Form, Stage};
@@ -23,7 +25,7 @@ const LINE_INDEX_STRIDE: usize = 1024;
 pub struct Module<'s> {
     text: &'s str,
     functions: PrimaryMap<FunctionId, FunctionItem<'s>>,
-    by_name: FxHashMap<&'s str, FunctionId>,
+    by_name: HashTable<FunctionId>,
     /// The first definition of each name that has several.
     redefined: FxHashSet<FunctionId>,
     others: Vec<OtherItem<'s>>,
@@ -100,7 +102,7 @@ impl<'s> Module<'s> {
 
     /// The function with this mangled name. Of several, the first that has a body.
     pub fn find(&self, name: &str) -> Option<FunctionId> {
-        self.by_name.get(name).copied()
+        self.by_name.find(FxBuildHasher.hash_one(name), |&id| self.function(id).header.name == name).copied()
     }
 
     /// Like [`Self::find`], if exactly one function of that name has a body. In what
@@ -179,11 +181,16 @@ impl<'s> Module<'s> {
 
 fn index_by_name<'s>(
     functions: &PrimaryMap<FunctionId, FunctionItem<'s>>,
-) -> (FxHashMap<&'s str, FunctionId>, FxHashSet<FunctionId>) {
+) -> (HashTable<FunctionId>, FxHashSet<FunctionId>) {
     let mut redefined = FxHashSet::default();
-    let mut by_name = FxHashMap::with_capacity_and_hasher(functions.len(), Default::default());
+    // The names lie far apart. In a loop of their own, many are on their way from memory at once.
+    let hashes: PrimaryMap<FunctionId, u64> =
+        functions.values().map(|item| FxBuildHasher.hash_one(item.header.name)).collect();
+    let mut by_name = HashTable::with_capacity(functions.len());
     for (id, item) in functions {
-        let known = by_name.entry(item.header.name).or_insert(id);
+        let is_named =
+            |&other: &FunctionId| hashes[other] == hashes[id] && functions[other].header.name == item.header.name;
+        let known = by_name.entry(hashes[id], is_named, |&id| hashes[id]).or_insert(id).into_mut();
         if item.is_definition && !functions[*known].is_definition {
             *known = id;
         } else if item.is_definition && *known != id {

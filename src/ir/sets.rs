@@ -21,11 +21,18 @@ pub struct EntityMap<K, V> {
     entries: SmallVec<[(K, V); INLINE]>,
     /// For each key, where it would be in `entries`. Stale unless that entry names the key.
     positions: Vec<u32>,
+    /// The [`sieve_bit`] of each key. Most searches fail, and this spares them a loop whose end is hard to predict.
+    sieve: u64,
+}
+
+#[inline(always)]
+fn sieve_bit(key: impl EntityRef) -> u64 {
+    1 << (key.index() % 64)
 }
 
 impl<K, V> Default for EntityMap<K, V> {
     fn default() -> Self {
-        Self { entries: SmallVec::new(), positions: Vec::new() }
+        Self { entries: SmallVec::new(), positions: Vec::new(), sieve: 0 }
     }
 }
 
@@ -45,6 +52,9 @@ impl<K: EntityRef, V> EntityMap<K, V> {
 
     #[inline]
     fn position(&self, key: K) -> Option<usize> {
+        if self.sieve & sieve_bit(key) == 0 {
+            return None;
+        }
         if self.positions.is_empty() {
             return self.entries.iter().position(|(other, _)| *other == key);
         }
@@ -56,6 +66,7 @@ impl<K: EntityRef, V> EntityMap<K, V> {
     fn push(&mut self, key: K, value: V) -> usize {
         let position = self.entries.len();
         self.entries.push((key, value));
+        self.sieve |= sieve_bit(key);
         if !self.positions.is_empty() {
             self.index(position);
         } else if position == INLINE {
@@ -127,6 +138,7 @@ impl<K: EntityRef, V> EntityMap<K, V> {
 
     pub fn clear(&mut self) {
         self.entries.clear();
+        self.sieve = 0;
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator + Clone {

@@ -147,6 +147,7 @@ fn instruction(f: &Function<'_>, inst: Inst, data: &InstData<'_>, forbidden: Fla
             )
         }
         Opcode::Apply | Opcode::TryApply | Opcode::BeginApply | Opcode::PartialApply => call(f, inst),
+        Opcode::Return if f.signature().results.len() > 1 => typing::returns_each_result(f, inst),
         Opcode::Yield => {
             let yields = f.signature().yields;
             require(yields.len() == f.operand_uses(inst).len(), "the yield does not match the function's type")?;

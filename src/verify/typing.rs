@@ -38,6 +38,22 @@ pub(super) fn check(f: &Function<'_>, inst: Inst) -> Check {
     suits_its_type(f, inst)
 }
 
+/// Several results are returned as one tuple, which passes take apart by their number.
+pub(super) fn returns_each_result(f: &Function<'_>, exit: Inst) -> Check {
+    let (returned, expected) = (f.operand(exit, 0), f.signature().direct_results(f.has_opaque_values()).count());
+    let elements = || match f.defined_by(returned, Opcode::Tuple) {
+        Some(tuple) => Some(f.operands(tuple).len()),
+        None => match f.types().shape(f.value_type(returned)?) {
+            Shape::Tuple(elements) => Some(elements.len()),
+            _ => None,
+        },
+    };
+    require(
+        expected < 2 || elements().is_none_or(|count| count == expected),
+        "the tuple does not have one element for each of the function's results",
+    )
+}
+
 /// Whether the instruction is one that values of its operand's type may have.
 fn suits_its_type(f: &Function<'_>, inst: Inst) -> Check {
     let opcode = f.opcode(inst);

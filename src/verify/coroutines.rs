@@ -1,6 +1,7 @@
 //! A `@yield_once` coroutine yields exactly once, and then returns or unwinds as its caller says.
 
 use super::flow::Flow;
+use super::traps::never_returns;
 use crate::ir::{Inst, Opcode};
 
 /// Where a coroutine stands with its caller.
@@ -20,11 +21,7 @@ impl Flow<'_, '_> {
     /// Raw SIL goes on after a call that never returns, so its paths need not be real.
     fn may_never_run(&self) -> bool {
         let f = self.f;
-        let never_returns = |call| {
-            f.call(call)
-                .is_some_and(|call| call.signature.results.iter().any(|result| f.types().text(result.ty) == "Never"))
-        };
-        !f.form().is_canonical && f.find_all(&[Opcode::Apply]).into_iter().any(never_returns)
+        !f.form().is_canonical && f.find_all(&[Opcode::Apply]).into_iter().any(|call| never_returns(f, call))
     }
 
     pub fn check_phase(&mut self, terminator: Inst) {

@@ -3,7 +3,7 @@
 //! In valid SIL the same lifetimes are open on every edge into a block, so one round is nearly
 //! always enough. Another is needed only if a back edge weakens what its loop assumed.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
@@ -15,6 +15,7 @@ use super::locations::Locations;
 use super::phis::Phis;
 use super::reach::Focus;
 use super::stack::StackTop;
+use super::traps::Trapped;
 use super::{Findings, Strictness};
 use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode, Value};
 
@@ -51,6 +52,7 @@ pub(super) struct Flow<'w, 'a> {
     pub lifetimes: Lifetimes,
     pub phis: Phis,
     pub locations: Locations<'a>,
+    pub trapped: OnceCell<Trapped>,
     /// Each stack allocation of this round, with the top before it.
     pub allocations: Vec<(Inst, StackTop)>,
     /// The state at the start of each block that is yet to be walked, and of each loop header.
@@ -70,6 +72,7 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
         lifetimes: SPARE_LIFETIMES.take(),
         phis: Phis::default(),
         locations: Locations::default(),
+        trapped: OnceCell::new(),
         allocations: Vec::with_capacity(16),
         entries: Vec::new(),
         carried: EntityMap::new(),

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::flow::Flow;
 use super::named;
+use super::traps::Trapped;
 use crate::ir::{Attrs, Block, Function, Inst, InstData, MemoryUse, Opcode, Ownership, Use, Value};
 use crate::types::{Convention, DeclKind, Parameter, Shape, Signature, Truth, Ty};
 
@@ -318,6 +319,7 @@ impl<'a> Flow<'_, 'a> {
     fn judge(&mut self, at: Inst, leaf: u32, is_fault: Truth, message: &str) {
         let address = self.locations.leaf(leaf).address;
         match is_fault {
+            Truth::Yes if self.trapped.get_or_init(|| Trapped::of(self.f)).contains(at) => {}
             Truth::Yes => self.findings.report(at, format_args!("the memory at {} {message}", named(self.f, address))),
             Truth::Unknown => drop(self.findings.unchecked.insert(address)),
             Truth::No => {}

@@ -3,7 +3,7 @@
 //!
 //! - `structure` and `typing` look at one instruction at a time.
 //! - `flow` walks the reachable blocks once, carrying what is alive (`lifetimes`, `phis`,
-//!   `stack`, `coroutines`) and which memory is initialized (`memory`).
+//!   `stack`, `coroutines`) and which memory is initialized (`memory`), short of `traps`.
 //! - `reach` narrows both to what edits can have broken, if the function was valid before them.
 //! - `spelling` reads the text that nothing else does. It is asked only when a pass has failed.
 //!
@@ -21,6 +21,7 @@ mod reach;
 mod spelling;
 mod stack;
 mod structure;
+mod traps;
 mod typing;
 
 use std::fmt::Display;

@@ -21,7 +21,7 @@ pub(super) struct Plan {
     pub lendings: SmallVec<[(Inst, SmallVec<[Inst; 2]>); 1]>,
     /// Projections, deallocations and ends of `store_borrow`s, which only have to go.
     pub scaffolding: SmallVec<[Inst; 4]>,
-    /// A definition is the last store of its block, or the allocation.
+    /// A definition is the last store of its block, or the allocation for an empty slot.
     pub placement: Placement<Inst>,
 }
 
@@ -70,6 +70,9 @@ pub(super) fn plan(
         }
         if f.opcode(access) == Opcode::Store {
             definitions.insert(block, access);
+        } else if is_owned && empties(f, access) {
+            // After a trap, Swift may read the slot all the same.
+            definitions.insert(block, alloc);
         }
     }
     let over_budget = |_| refuse(Bail::OverBudget);
@@ -121,8 +124,7 @@ impl Uses {
                 let user = f.user(operand);
                 let refuse = |why| Err(Refusal { why, at: user });
                 let opcode = f.opcode(user);
-                let changes = f.has_attr(user, Attrs::TAKE)
-                    || matches!(opcode, Opcode::Store | Opcode::StoreBorrow | Opcode::DestroyAddr);
+                let changes = empties(f, user) || matches!(opcode, Opcode::Store | Opcode::StoreBorrow);
                 match opcode {
                     Opcode::StructElementAddr | Opcode::TupleElementAddr | Opcode::UncheckedAddrCast => {
                         self.scaffolding.push(user);
@@ -157,6 +159,10 @@ impl Uses {
         }
         Ok(accesses)
     }
+}
+
+fn empties(f: &Function<'_>, access: Inst) -> bool {
+    f.has_attr(access, Attrs::TAKE) || f.opcode(access) == Opcode::DestroyAddr
 }
 
 fn is_reborrowed(f: &Function<'_>, load_borrow: Inst) -> bool {

@@ -24,7 +24,7 @@ impl<'a> Types<'a> {
     fn map_layout(&self, scope: &TypeScope<'a>, ty: Ty, depth: u32, map: &dyn Fn(Ty) -> Ty) -> Ty {
         let inner = |ty| self.map_layout(scope, ty, depth + 1, map);
         match self.shape(ty) {
-            _ if depth > MAX_NESTING || scope.is_generic_parameter(ty) => ty,
+            _ if depth > MAX_NESTING || scope.parameter_name(ty).is_some() => ty,
             Shape::Named { name: "Optional", arguments: &[wrapped] } => match inner(wrapped) {
                 mapped if mapped == wrapped => ty,
                 mapped => self.intern(&format!("Optional<{}>", self.text(mapped))),

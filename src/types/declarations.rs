@@ -148,6 +148,11 @@ impl<'a> DeclarationSources<'a> {
         (first.kind != DeclKind::Ambiguous && found.all(|other| first.is_same_type_as(other))).then_some(first)
     }
 
+    /// The type that prints just as the generic parameter `name` does: with no arguments, and no `any`.
+    pub(super) fn namesake(&self, name: &str) -> Option<&'a Decl> {
+        self.lookup(name).filter(|decl| decl.kind != DeclKind::Protocol && self.generic_parameters(name).is_empty())
+    }
+
     /// Whether only the dumps beside this one declare `name`.
     pub fn is_lent(&self, name: &str) -> bool {
         !self.own.types.contains_key(name)

@@ -53,6 +53,18 @@ impl Facts {
         }
     }
 
+    /// The facts of a type that is one of the two.
+    fn or_else(self, other: Self) -> Self {
+        let shared = |fact: fn(Self) -> Truth| if fact(self) == fact(other) { fact(self) } else { Unknown };
+        Self {
+            trivial: shared(|facts| facts.trivial),
+            loadable: shared(|facts| facts.loadable),
+            copyable: shared(|facts| facts.copyable),
+            contains_deinit: shared(|facts| facts.contains_deinit),
+            eager_move: shared(|facts| facts.eager_move),
+        }
+    }
+
     /// These facts, with `other` filling in the unknown ones, and what follows from them all.
     pub fn known_or(self, other: Self) -> Self {
         let trivial = self.trivial.known_or(other.trivial);
@@ -128,6 +140,9 @@ impl<'a> TypeScope<'a> {
 
     /// Records what the function's code proves about `ty`.
     pub fn learn(&self, ty: Ty, proven: Facts) {
+        if self.is_ambiguous(ty) {
+            return;
+        }
         let mut evidence = self.evidence.borrow_mut();
         let known = evidence.entry(ty.object()).or_default();
         let merged = known.known_or(proven);
@@ -136,16 +151,34 @@ impl<'a> TypeScope<'a> {
         }
     }
 
-    /// Whether `ty` is one of the function's generic parameters, or a member type of one.
+    /// Whether `ty` is surely one of the function's generic parameters, or a member type of one.
     pub fn is_generic_parameter(&self, ty: Ty) -> bool {
-        matches!(self.types.shape(ty), Shape::Named { name, .. } if self.generics.declares(name))
+        self.parameter_name(ty).is_some_and(|name| self.namesake(name).is_none())
+    }
+
+    /// Whether `ty` names a generic parameter that is spelled like a declared type, so that its text stands for two types.
+    pub fn is_ambiguous(&self, ty: Ty) -> bool {
+        let mut words = self.types.text(ty).split(|it: char| it.is_ascii() && !lex::is_word(it as u8));
+        self.shadows_a_type && words.any(|word| self.generics.names.contains(&word) && self.namesake(word).is_some())
+    }
+
+    /// The name of `ty`, if it is spelled like a generic parameter or a member type of one.
+    pub(super) fn parameter_name(&self, ty: Ty) -> Option<&'a str> {
+        match self.types.shape(ty) {
+            Shape::Named { name, arguments: [] } if self.generics.declares(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    fn namesake(&self, parameter: &str) -> Option<&'a Decl> {
+        self.shadows_a_type.then(|| self.types.declarations().namesake(parameter))?
     }
 
     /// `ty` with aliases and `@moveOnly` looked through.
     fn resolved(&self, mut ty: Ty) -> Option<Ty> {
         for _ in 0..MAX_NESTING {
             ty = match (self.types.shape(ty), self.types.declaration(ty)) {
-                _ if self.is_generic_parameter(ty) => return None,
+                _ if self.parameter_name(ty).is_some() => return None,
                 (Shape::Wrapped(Wrapper::MoveOnly | Wrapper::DynamicSelf, inner), _) => inner,
                 (_, Some(Decl { kind: DeclKind::Alias, .. })) => self.types.members(ty)?.first()?.ty?,
                 _ => return Some(ty),
@@ -218,8 +251,11 @@ impl<'a> TypeScope<'a> {
     }
 
     fn compute(&self, ty: Ty, depth: u32) -> Facts {
+        if let Some(name) = self.parameter_name(ty) {
+            let facts = self.generic_parameter(name, depth);
+            return self.namesake(name).map_or(facts, |decl| facts.or_else(self.declared(ty, decl, &[], depth)));
+        }
         match self.types.shape(ty) {
-            Shape::Named { name, .. } if self.generics.declares(name) => self.generic_parameter(name, depth),
             Shape::Named { name: "Optional", arguments: &[wrapped] } => self.facts_at(wrapped, depth),
             Shape::Named { name, arguments } => match self.types.declaration(ty) {
                 // Swift prints `any` before a protocol, so this is an imported type of the same name.

@@ -1,5 +1,6 @@
 //! The types of a struct's fields, a class's properties and an enum's payloads.
 
+use super::standard_library::STANDARD_LIBRARY;
 use super::substitute::{MAX_NESTING, UNKNOWN_TYPE};
 use super::{Decl, DeclFlags, DeclKind, Shape, Ty, Types, lex};
 
@@ -59,7 +60,12 @@ impl<'a> Types<'a> {
         let inner = |ty| self.text(self.canonical(ty, context, depth + 1));
         let text = self.text(ty);
         match self.shape(ty) {
-            Shape::Named { name, .. } if context.declares(name) => self.intern(name),
+            Shape::Named { name, arguments: [] } if context.declares(name) => {
+                // The standard library cannot mean another module's type.
+                let is_ambiguous =
+                    self.declarations().namesake(name).is_some() && !STANDARD_LIBRARY.types.contains_key(context.owner);
+                self.intern(if is_ambiguous { UNKNOWN_TYPE } else { name })
+            }
             Shape::Named { name, arguments } => {
                 let arguments: Vec<_> = arguments.iter().map(|&argument| inner(argument)).collect();
                 self.canonical_name(name, arguments, context, depth)

@@ -32,7 +32,9 @@ impl<'a> Types<'a> {
         while at < text.len() {
             let start = at;
             at = next_token(text, at);
-            let is_reference = byte_at(text, at) != b':' && (start == 0 || byte_at(text, start - 1) != b'.');
+            // A label is none, and nor is a generic type of the same name.
+            let is_reference =
+                !matches!(byte_at(text, at), b':' | b'<') && (start == 0 || byte_at(text, start - 1) != b'.');
             let Some(index) = parameters.iter().position(|&name| is_reference && name == &text[start..at]) else {
                 continue;
             };

@@ -357,7 +357,7 @@ fn may_be_empty(f: &Function<'_>, ty: Ty, depth: u32) -> bool {
     match (f.type_scope().component_types(ty), f.types().shape(ty)) {
         (Some(parts), _) => depth > MAX_TYPE_DEPTH || parts.iter().all(|&part| may_be_empty(f, part, depth + 1)),
         (_, Shape::Builtin(_) | Shape::Function(_) | Shape::Named { name: "Optional", .. }) => false,
-        (_, Shape::Named { name, .. }) if f.type_scope().generics().names.contains(&name) => false,
+        (_, Shape::Named { name, .. }) if !name.contains('.') && f.type_scope().is_generic_parameter(ty) => false,
         _ if f.type_scope().members(ty).is_some_and(|cases| cases.len() > 1) => false,
         _ => !f.is_trivial(ty).is_no(),
     }

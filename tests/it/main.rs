@@ -24,5 +24,6 @@ mod results;
 mod rollback;
 mod signatures;
 mod ssa_update;
+mod type_facts;
 mod value_deinits;
 mod verifier;

@@ -78,6 +78,9 @@ impl<'f, 'a> Layouts<'f, 'a> {
     fn compute(&self, ty: Ty, depth: u32) -> Layout {
         let (types, scope) = (self.f.types(), self.f.type_scope());
         let ty = types.without_aliases(scope, ty);
+        if scope.is_ambiguous(ty) {
+            return scope.facts(ty).into();
+        }
         let is_archetype = scope.is_generic_parameter(ty)
             || ["@pack_element", OPAQUE_RESULT].iter().any(|start| types.text(ty).starts_with(start));
         let structural = match (types.shape(ty), scope.declaration(ty)) {

@@ -10,7 +10,7 @@ struct Count {
 }
 class Node {
 }
-struct Span<Range> {
+struct Stretch<Range> {
   @_hasStorage var indices: Range<Int>
 }
 struct Holder<Node> {
@@ -34,7 +34,7 @@ fn layout(generics: &str, ty: &str) -> (Truth, Truth) {
 fn a_name_with_arguments_is_no_generic_parameter() {
     assert_eq!(layout("<Range>", "Range"), (No, No));
     assert_eq!(layout("<Range>", "Range<Int>"), (Yes, Yes));
-    assert_eq!(layout("", "Span<String>"), (Yes, Yes));
+    assert_eq!(layout("", "Stretch<String>"), (Yes, Yes));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What `builtin` instructions do, by name.
 
-use super::{Function, Inst, OperandOwnership};
+use super::{Function, Inst, OperandOwnership, Ownership};
 use crate::types::lex;
 
 /// How far a builtin's effects reach.
@@ -117,6 +117,15 @@ impl Function<'_> {
             | "assume"
             | "poundAssert" => BuiltinEffect::NoMemory,
             _ => BuiltinEffect::Any,
+        }
+    }
+
+    /// The ownership of a builtin's result, if that is not trivial.
+    pub(super) fn builtin_result_ownership(&self, inst: Inst) -> Ownership {
+        match family(self.builtin_name(inst)) {
+            "getCurrentAsyncTask" => Ownership::None,
+            "atomicload" | "cmpxchg" => Ownership::Unowned,
+            _ => Ownership::Owned,
         }
     }
 

@@ -204,7 +204,7 @@ opcodes! {
     EndApply "end_apply" [EndScope] (One, Last, OwnedUnlessTrivial) [ANY_EFFECT NESTS]
     AbortApply "abort_apply" [EndScope] () [ANY_EFFECT NESTS]
     PartialApply "partial_apply" [Varies; Varies] (One, Special, Owned) [NESTS APPLIES]
-    Builtin "builtin" [; Varies] (One, Last, OwnedUnlessTrivial) []
+    Builtin "builtin" [; Varies] (One, Last, Computed) []
     Thunk "thunk" [Forward] (One, Special, Computed) [ANY_EFFECT]
     FunctionExtractIsolation "function_extract_isolation" [Extract] (One, Fixed("Optional<any Actor>"), Guaranteed) [PURE]
 

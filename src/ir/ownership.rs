@@ -235,11 +235,6 @@ impl<'a> Function<'a> {
         if self.is_managed_by_a_use(value) {
             return Kind::of(ownership);
         }
-        // The arithmetic of inlined code is so common that its types are not worth interning.
-        let builtin_type = self.defined_by(value, Opcode::Builtin).and_then(|inst| self.final_builtin_type(inst));
-        if builtin_type.is_some_and(|name| Facts::of_builtin(name).trivial.is_yes()) {
-            return Kind::None;
-        }
         match self.is_value_trivial(value) {
             Truth::Yes => Kind::None,
             Truth::No => Kind::of(ownership),
@@ -315,6 +310,7 @@ impl<'a> Function<'a> {
             Opcode::Load if self.has_attr(inst, Attrs::COPY | Attrs::TAKE) => Kind::Owned,
             Opcode::Load => Kind::None,
             Opcode::Apply => self.apply_kind(inst, value),
+            Opcode::Builtin => self.builtin_kind(inst, value),
             Opcode::BeginApply => {
                 let Some(call) = self.call(inst) else { return Kind::UNKNOWN };
                 let index = self.def_index(value);
@@ -337,6 +333,15 @@ impl<'a> Function<'a> {
             _ if self.storage.values[value].annotation.starts_with("$*") => Kind::UnknownAddress,
             _ => Kind::UNKNOWN,
         }
+    }
+
+    fn builtin_kind(&self, inst: Inst, value: Value) -> Kind {
+        // The arithmetic of inlined code is so common that its types are not worth interning.
+        let is_trivial = |name| Facts::of_builtin(name).trivial.is_yes();
+        if !self.has_ownership || self.final_builtin_type(inst).is_some_and(is_trivial) {
+            return Kind::None;
+        }
+        self.unless_trivial(value, self.builtin_result_ownership(inst))
     }
 
     fn apply_kind(&self, inst: Inst, value: Value) -> Kind {

@@ -105,7 +105,12 @@ impl<'a> Flow<'_, 'a> {
                 if self.lifetimes.link(address).is_immutable {
                     self.fault(inst, address, "is borrowed memory, and is written");
                 }
-                self.require_destroyed(inst, leaves);
+                self.require_destroyed(inst, leaves.clone());
+                // Swift need not store a payload that takes no space, and nothing else completes an existential.
+                let is_empty = || f.value_type(f.result(inst)).is_some_and(|payload| may_be_empty(f, payload, 0));
+                if opcode == Opcode::InitExistentialAddr && is_empty() {
+                    self.fill(leaves, false);
+                }
             }
             (Opcode::EndBorrow, _) => self.empty(leaves),
             (Opcode::DebugValue | Opcode::MergeIsolationRegion, _) => {}
@@ -279,7 +284,7 @@ impl<'a> Flow<'_, 'a> {
         for leaf in unexpected {
             let (is_fault, message) = match expected {
                 Expected::Initialized => (self.takes_space(leaf), "is not initialized"),
-                Expected::Destroyable => (!self.is_trivial(leaf), "is destroyed, and is not initialized"),
+                Expected::Destroyable => (self.has_something_to_destroy(leaf), "is destroyed, and is not initialized"),
                 Expected::Destroyed => (self.needs_destroying(leaf), "still holds a value, which leaks"),
             };
             self.judge(at, leaf, is_fault, message);
@@ -294,6 +299,13 @@ impl<'a> Flow<'_, 'a> {
     fn is_trivial(&self, leaf: u32) -> Truth {
         let types = self.locations.leaf(leaf).types(self.f);
         types.map_or(Truth::Unknown, |types| types.iter().fold(Truth::Yes, |all, &ty| all.and(self.f.is_trivial(ty))))
+    }
+
+    /// An empty type may be noncopyable or nonescapable, and so not trivial.
+    fn has_something_to_destroy(&self, leaf: u32) -> Truth {
+        let types = self.locations.leaf(leaf).types(self.f).unwrap_or_default();
+        let has_deinit = types.iter().any(|&ty| self.f.facts(ty).contains_deinit.is_yes());
+        (!self.is_trivial(leaf)).and(self.takes_space(leaf).or(has_deinit.into()))
     }
 
     fn needs_destroying(&self, leaf: u32) -> Truth {
@@ -356,6 +368,7 @@ fn may_be_trivial_case(f: &Function<'_>, address: Value, case: &str) -> bool {
 fn may_be_empty(f: &Function<'_>, ty: Ty, depth: u32) -> bool {
     match (f.type_scope().component_types(ty), f.types().shape(ty)) {
         (Some(parts), _) => depth > MAX_TYPE_DEPTH || parts.iter().all(|&part| may_be_empty(f, part, depth + 1)),
+        (_, Shape::Builtin("FixedArray")) => true,
         (_, Shape::Builtin(_) | Shape::Function(_) | Shape::Named { name: "Optional", .. }) => false,
         (_, Shape::Named { name, .. }) if !name.contains('.') && f.type_scope().is_generic_parameter(ty) => false,
         _ if f.type_scope().members(ty).is_some_and(|cases| cases.len() > 1) => false,

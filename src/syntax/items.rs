@@ -35,6 +35,15 @@ impl<'s> FunctionItem<'s> {
             |&comma: &usize| [", loc ", ", scope "].iter().any(|suffix| name[comma..].starts_with(suffix));
         name[..memchr::memchr_iter(b',', name.as_bytes()).find(starts_suffix).unwrap_or(name.len())].trim_ascii()
     }
+
+    /// The local types that it is a member of: the `S` of `init() in S #1 in f()`. A dump does not declare them.
+    pub(super) fn local_types(&self) -> impl Iterator<Item = &'s str> + use<'s> {
+        let comment = self.comment;
+        memchr::memchr_iter(b'#', comment.as_bytes()).filter_map(|mark| {
+            let name = comment[..mark].strip_suffix(' ')?.rsplit(' ').next()?;
+            (name != "closure" && comment[lex::word_end(comment, mark + 1)..].starts_with(" in ")).then_some(name)
+        })
+    }
 }
 
 /// Any other SIL item, such as a `sil_vtable`, `sil_global` or `sil_scope`.

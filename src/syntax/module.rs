@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items, statements};
 use crate::ir::{Dialect, Form, Stage};
-use crate::types::{DeclarationSources, Declarations, Types};
+use crate::types::{Decl, DeclKind, DeclarationSources, Declarations, Types};
 
 /// A function of a module, by its position in the file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,8 +43,11 @@ impl<'s> Module<'s> {
         let items = items::split(text);
         let functions: PrimaryMap<FunctionId, _> = items.functions.into();
         let swift: Vec<_> = items.swift.into_iter().map(|run| &text[run]).collect();
-        let ((by_name, redefined), declarations) =
-            rayon::join(|| index_by_name(&functions), || Declarations::parse(swift.iter().copied()));
+        let local_types = || functions.values().flat_map(FunctionItem::local_types).collect::<FxHashSet<_>>();
+        let (((by_name, redefined), local_types), mut declarations) =
+            rayon::join(|| (index_by_name(&functions), local_types()), || Declarations::parse(swift.iter().copied()));
+        // A local type prints by its bare name, like any other that has it.
+        local_types.into_iter().for_each(|name| declarations.insert(name.to_owned(), Decl::new(DeclKind::Ambiguous)));
         let mut module = Self {
             text,
             functions,

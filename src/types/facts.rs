@@ -311,7 +311,11 @@ impl<'a> TypeScope<'a> {
             facts.loadable = facts.loadable.and(Unknown);
         }
         facts.copyable = match (has(DeclFlags::NONCOPYABLE), has(DeclFlags::CONDITIONALLY_COPYABLE)) {
-            (true, true) => facts.copyable.known_or(self.aggregate(arguments.iter().copied(), depth).copyable),
+            (true, true) => match (facts.copyable, self.aggregate(arguments.iter().copied(), depth).copyable) {
+                // The condition may be on an argument that no field holds.
+                (Yes, No | Unknown) => Unknown,
+                (of_fields, of_arguments) => of_fields.known_or(of_arguments),
+            },
             (noncopyable, _) => (!noncopyable).into(),
         };
         facts.trivial = facts.trivial.and(facts.copyable);

@@ -1,4 +1,4 @@
-//! What a function knows of a type whose name is also that of a generic parameter.
+//! What a function knows of a type whose name or fields may mislead.
 
 use silmill::syntax::Module;
 use silmill::types::Truth::{self, No, Unknown, Yes};
@@ -15,7 +15,19 @@ struct Stretch<Range> {
 }
 struct Holder<Node> {
   @_hasStorage var node: Node
-}";
+}
+struct Tagged<Tag> : ~Copyable where Tag : ~Copyable {
+  @_hasStorage var number: Int
+}
+extension Tagged : Copyable where Tag : Copyable {
+}
+struct State {
+  @_hasStorage var number: Int
+}
+// closure #1 in init() in State #1 in main()
+sil @member_of_a_local_type : $@convention(thin) () -> ()
+// Count #1 () in main()
+sil @local_function : $@convention(thin) () -> ()";
 
 /// Whether `ty` is trivial, and whether it is loadable, in a function with these `generics`.
 fn layout(generics: &str, ty: &str) -> (Truth, Truth) {
@@ -44,4 +56,16 @@ fn a_name_of_two_types_has_the_facts_that_they_share() {
     assert_eq!(layout("<Node where Node : AnyObject>", "Node"), (No, Yes));
     assert_eq!(layout("<Error>", "Error"), (No, No));
     assert_eq!(layout("", "Holder<Int>"), (Unknown, Unknown));
+}
+
+#[test]
+fn a_name_that_a_local_type_has_too_gives_no_facts() {
+    assert_eq!(layout("", "State"), (Unknown, Unknown));
+    assert_eq!(layout("", "Count"), (Yes, Yes));
+}
+
+#[test]
+fn an_argument_that_no_field_holds_can_make_a_type_noncopyable() {
+    assert_eq!(layout("", "Tagged<Node>"), (Yes, Yes));
+    assert_eq!(layout("<T where T : ~Copyable>", "Tagged<T>"), (Unknown, Yes));
 }

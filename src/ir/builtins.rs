@@ -1,6 +1,6 @@
 //! What `builtin` instructions do, by name.
 
-use super::{Function, Inst, OperandOwnership, Ownership};
+use super::{Function, Inst, Opcode, OperandOwnership, Ownership};
 use crate::types::lex;
 
 /// How far a builtin's effects reach.
@@ -122,8 +122,11 @@ impl Function<'_> {
 
     /// The ownership of a builtin's result, if that is not trivial.
     pub(super) fn builtin_result_ownership(&self, inst: Inst) -> Ownership {
+        let is_projection = |user| self.opcode(user) == Opcode::RefElementAddr;
         match family(self.builtin_name(inst)) {
             "getCurrentAsyncTask" => Ownership::None,
+            // Later releases make it owned, and borrow it first.
+            "initializeDistributedRemoteActor" if self.users(self.result(inst)).any(is_projection) => Ownership::None,
             "atomicload" | "cmpxchg" => Ownership::Unowned,
             _ => Ownership::Owned,
         }

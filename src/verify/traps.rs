@@ -7,8 +7,7 @@ use crate::ir::{Function, Inst, Opcode};
 pub(super) fn never_returns(f: &Function<'_>, inst: Inst) -> bool {
     let Some(call) = f.call(inst).filter(|_| f.opcode(inst) == Opcode::Apply) else { return false };
     // A failed `try!` calls this, and its type does not say that it traps.
-    let callee = f.defined_by(f.operand(inst, 0), Opcode::FunctionRef).and_then(|reference| f.symbol(reference));
-    callee == Some("swift_unexpectedError")
+    f.direct_callee(inst) == Some("swift_unexpectedError")
         || call.signature.results.iter().any(|result| f.types().text(result.ty) == "Never")
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Function, Inst, Opcode, Use, Value};
 use crate::types::lex::{self, byte_at};
-use crate::types::{Parameter, Signature, Ty};
+use crate::types::{Parameter, Shape, Signature, Ty, Wrapper};
 
 /// An `apply`, `try_apply`, `begin_apply` or `partial_apply`. Operand 0 is the callee.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,12 @@ impl<'a> Function<'a> {
     }
 
     fn read_callee_signature(&self, inst: Inst) -> Option<&'a Signature<'a>> {
-        let signature = self.types.signature(self.callee_type(inst)?);
+        let signature = match self.types.shape(self.callee_type(inst)?) {
+            Shape::Function(signature) => Some(signature),
+            // Raw SIL calls a `borrowing` closure in its wrapper.
+            Shape::Wrapped(Wrapper::MoveOnly, wrapped) => self.types.signature(wrapped),
+            _ => None,
+        };
         self.storage.insts[inst].callee_signature.set(signature);
         signature
     }

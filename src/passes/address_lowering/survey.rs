@@ -377,6 +377,13 @@ impl Surveyor<'_, '_> {
         let has_formal_source = cast.source.is_some()
             || self.values.held.get(source).is_some_and(|held| !f.types().text(held.ty).contains("@callee_"));
         require(has_formal_source, Bail::UnspelledType, inst)?;
+        // A cast of a trivial value has no ownership, so SILGen may leak it, which shows once it is in memory.
+        let is_unended = |result| {
+            f.ownership(result) == Ownership::None && !f.uses(result).any(|it| f.operand_ownership(it).is_consume())
+        };
+        let leaks = defined_values(f, inst).next().is_some_and(is_unended)
+            && target.is_some_and(|ty| self.values.layouts.of(ty).trivial.is_no());
+        require(!leaks, Bail::Unsupported, inst)?;
         defined_values(f, inst).try_for_each(|value| self.values.hold(value, None, true, inst))?;
         Ok(true)
     }

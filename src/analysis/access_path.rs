@@ -86,7 +86,7 @@ pub enum Overlap {
 pub struct AccessPath<'a> {
     pub base: Base,
     /// Outermost first. Access markers and the like are not steps.
-    pub steps: SmallVec<[Step<'a>; 4]>,
+    pub steps: SmallVec<Step<'a>, 4>,
 }
 
 impl<'a> Function<'a> {
@@ -160,7 +160,7 @@ impl<'a> Function<'a> {
     }
 
     /// The projections from `root` to `address`, which is derived from it. Outermost first.
-    pub fn steps_between(&self, root: Value, address: Value) -> SmallVec<[Step<'a>; 4]> {
+    pub fn steps_between(&self, root: Value, address: Value) -> SmallVec<Step<'a>, 4> {
         let mut steps = SmallVec::new();
         for address in self.address_chain(address).take_while(|&address| address != root) {
             if let Some(step) = self.def_inst(address).and_then(|projection| self.step(projection)) {

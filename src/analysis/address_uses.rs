@@ -13,9 +13,9 @@ pub struct AddressUses {
     /// The instructions that derive an address from it, each after the one that it projects from.
     /// They include `begin_access` and `store_borrow`, and some that have effects of their own:
     /// see [`Function::address_effects`].
-    pub projections: SmallVec<[Inst; 4]>,
+    pub projections: SmallVec<Inst, 4>,
     /// All other uses, with `end_access`, `dealloc_stack` and `debug_value`, and `store_borrow` again.
-    pub leaves: SmallVec<[Use; 8]>,
+    pub leaves: SmallVec<Use, 8>,
 }
 
 impl AddressUses {
@@ -33,9 +33,9 @@ impl AddressUses {
 
 /// Shows `visit` each leaf of `root` with what it does. Returns the projections.
 #[inline]
-fn walk(f: &Function<'_>, root: Value, mut visit: impl FnMut(Use, MemoryUse)) -> SmallVec<[Inst; 4]> {
-    let mut projections = SmallVec::<[Inst; 4]>::new();
-    let mut add_uses_of = |address, projections: &mut SmallVec<[Inst; 4]>| {
+fn walk(f: &Function<'_>, root: Value, mut visit: impl FnMut(Use, MemoryUse)) -> SmallVec<Inst, 4> {
+    let mut projections = SmallVec::<Inst, 4>::new();
+    let mut add_uses_of = |address, projections: &mut SmallVec<Inst, 4>| {
         for operand in f.uses(address) {
             let (user, kind) = (f.user(operand), f.memory_use(operand));
             if kind == MemoryUse::Project || f.opcode(user) == Opcode::StoreBorrow {
@@ -93,7 +93,7 @@ fn returns_address(f: &Function<'_>, apply: Inst) -> bool {
 /// The later instructions that rely on the memory staying as the use `leaf` found it: what is
 /// inside the borrow, coroutine, on-stack closure or dependence that it opens, and their ends.
 /// Fails with the instruction past which they cannot be followed.
-pub fn dependent_users(f: &Function<'_>, leaf: Use) -> Result<SmallVec<[Inst; 4]>, Inst> {
+pub fn dependent_users(f: &Function<'_>, leaf: Use) -> Result<SmallVec<Inst, 4>, Inst> {
     let user = f.user(leaf);
     match f.opcode(user) {
         Opcode::Load | Opcode::Store | Opcode::CopyAddr | Opcode::DestroyAddr | Opcode::EndAccess => {

@@ -10,9 +10,9 @@ use crate::ir::{Block, EntitySet, Function, Inst, Value, Worklist};
 pub struct OpenPaths {
     /// The terminators up to which the value is available: each has no successor, or leads to a
     /// block that some other path reaches without the value.
-    pub ends: SmallVec<[Inst; 4]>,
+    pub ends: SmallVec<Inst, 4>,
     /// The terminators that take the value around a loop again, perhaps for ever.
-    pub latches: SmallVec<[Inst; 2]>,
+    pub latches: SmallVec<Inst, 2>,
     /// How many blocks were visited to find them.
     pub blocks_visited: usize,
 }

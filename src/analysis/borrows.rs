@@ -50,14 +50,14 @@ pub fn is_introducer(f: &Function<'_>, value: Value) -> bool {
 }
 
 /// The uses that end the scope of `introducer`. A function argument has none.
-pub fn introducer_ends(f: &Function<'_>, introducer: Value) -> SmallVec<[Use; 4]> {
+pub fn introducer_ends(f: &Function<'_>, introducer: Value) -> SmallVec<Use, 4> {
     let token = f.defined_by(introducer, Opcode::BeginApply).and_then(|call| coroutine_token(f, call));
     lifetime_ends(f, token.unwrap_or(introducer)).collect()
 }
 
 /// The values whose scopes guarantee `value`: function arguments, `begin_borrow`s, `load_borrow`s,
 /// yielded values and reborrows. `None` if it comes from anything else.
-pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<[Value; 2]>> {
+pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<Value, 2>> {
     let mut found = SmallVec::new();
     let mut pending = Worklist::from_iter([value]);
     while let Some(value) = pending.pop() {
@@ -85,7 +85,7 @@ pub fn introducers(f: &Function<'_>, value: Value) -> Option<SmallVec<[Value; 2]
 /// scope has ended, which proves it trivial.
 fn outlives_its_scope(f: &Function<'_>, value: Value) -> bool {
     let is_used_after = |&scope: &Value| {
-        let ends: SmallVec<[Inst; 4]> = introducer_ends(f, scope).into_iter().map(|end| f.user(end)).collect();
+        let ends: SmallVec<Inst, 4> = introducer_ends(f, scope).into_iter().map(|end| f.user(end)).collect();
         let is_after = is_after_ends(f, scope, &ends);
         !f.is_function_argument(scope) && f.users(value).any(is_after)
     };
@@ -131,15 +131,15 @@ pub fn adjacent_phis<'f>(f: &'f Function<'_>, outer: Value) -> impl Iterator<Ite
 /// in a dead end hides nothing. An escape inside an inner scope is bounded by it, and is not noted.
 #[derive(Debug)]
 pub struct TransitiveUses {
-    pub uses: SmallVec<[Use; 8]>,
+    pub uses: SmallVec<Use, 8>,
     /// The first escape. If there is one, `uses` is not complete.
     pub escape: Option<Escape>,
     /// The branches that carry an inner scope on in a phi, whose uses are not listed.
-    pub reborrows: SmallVec<[Use; 1]>,
+    pub reborrows: SmallVec<Use, 1>,
     def_block: Block,
     followed: EntitySet<Value>,
     /// Uses yet to be visited, and whether each is inside an inner scope.
-    pending: SmallVec<[(Use, bool); 8]>,
+    pending: SmallVec<(Use, bool), 8>,
 }
 
 impl TransitiveUses {

@@ -93,7 +93,7 @@ pub struct Aggregate<'a> {
     pub ty: Ty,
     /// What stands before the dot in a reference to a field. `None` for a tuple.
     pub struct_name: Option<&'a str>,
-    pub parts: SmallVec<[Part<'a>; 4]>,
+    pub parts: SmallVec<Part<'a>, 4>,
 }
 
 impl<'a> Aggregate<'a> {
@@ -216,7 +216,7 @@ fn is_resilient(f: &Function<'_>, ty: Ty) -> bool {
 /// Whether `ty` is, or stores at any depth, a struct or enum that `is_wanted`. One too large to search counts too.
 fn stores_any(f: &Function<'_>, ty: Ty, is_wanted: impl Fn(Ty, &Decl) -> bool) -> bool {
     let scope = f.type_scope();
-    let (mut pending, mut seen) = (SmallVec::<[Ty; 8]>::from_slice(&[ty.object()]), SmallVec::<[Ty; 8]>::new());
+    let (mut pending, mut seen) = (SmallVec::<Ty, 8>::from([ty.object()]), SmallVec::<Ty, 8>::new());
     while let Some(ty) = pending.pop() {
         match scope.declaration(ty) {
             _ if seen.contains(&ty) => continue,

@@ -86,7 +86,7 @@ impl From<MemoryUse> for Effects {
 struct Summary {
     global: Effects,
     /// On the memory at each address argument. Those past the end may have any effect.
-    arguments: SmallVec<[Effects; 4]>,
+    arguments: SmallVec<Effects, 4>,
     /// It may reach a cycle of calls. Callers inherit this, so it does not matter where a search enters.
     is_recursive: bool,
 }
@@ -119,7 +119,7 @@ enum Target {
 struct Edge {
     callee: FunctionId,
     /// For each address that it passes, but for stack slots: its position, its memory, and what its convention allows.
-    addresses: SmallVec<[(usize, Target, Effects); 2]>,
+    addresses: SmallVec<(usize, Target, Effects), 2>,
 }
 
 /// One function's effects, without those of its callees.
@@ -183,7 +183,7 @@ impl<'c, 'a> Callees<'c, 'a> {
     }
 
     fn summary(&self, root: FunctionId) -> &Summary {
-        let (mut path, mut on_path) = (SmallVec::<[(FunctionId, usize); 8]>::new(), EntitySet::new());
+        let (mut path, mut on_path) = (SmallVec::<(FunctionId, usize), 8>::new(), EntitySet::new());
         loop {
             if let Some(summary) = self.entry(root).summary.get() {
                 return summary;

@@ -29,8 +29,8 @@ pub struct Edge {
 /// Where liveness ends.
 #[derive(Clone, Debug, Default)]
 pub struct Boundary {
-    pub last_users: SmallVec<[Inst; 4]>,
-    pub edges: SmallVec<[Edge; 4]>,
+    pub last_users: SmallVec<Inst, 4>,
+    pub edges: SmallVec<Edge, 4>,
     /// The definition, if nothing uses it.
     pub dead_def: Option<Def>,
 }
@@ -38,7 +38,7 @@ pub struct Boundary {
 impl Boundary {
     /// The first dead point on each path, once each. That needs a function without critical
     /// edges, as any with ownership is.
-    pub fn points(&self, f: &Function<'_>) -> SmallVec<[Point; 4]> {
+    pub fn points(&self, f: &Function<'_>) -> SmallVec<Point, 4> {
         let (mut points, mut starts) = (SmallVec::new(), EntitySet::new());
         for place in self.last_users.iter().copied().map(Def::Result).chain(self.dead_def) {
             match place {
@@ -146,7 +146,7 @@ impl Liveness {
     }
 
     fn make_live_in(&mut self, f: &Function<'_>, block: Block) {
-        let mut pending: SmallVec<[Block; 8]> = SmallVec::from_slice(&[block]);
+        let mut pending: SmallVec<Block, 8> = SmallVec::from([block]);
         while let Some(block) = pending.pop() {
             if std::mem::replace(&mut self.blocks.get_or_insert_with(block, BlockState::default).is_live_in, true) {
                 continue;

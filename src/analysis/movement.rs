@@ -8,7 +8,7 @@ use crate::ir::{Block, EntitySet, Function, Inst, Opcode};
 #[derive(Debug, Default)]
 pub struct Movement {
     /// The destroys whose lifetime now ends earlier.
-    pub destroys: SmallVec<[Inst; 2]>,
+    pub destroys: SmallVec<Inst, 2>,
     /// The instructions that they cross, other than destroys.
     pub distance: usize,
 }
@@ -19,7 +19,7 @@ impl Movement {
     pub fn measure(f: &Function<'_>, hoisted: &Reachability, is_uncrossed: impl Fn(Inst) -> bool) -> Self {
         let counts =
             |&inst: &Inst| !matches!(f.opcode(inst), Opcode::DestroyValue | Opcode::DestroyAddr) && !is_uncrossed(inst);
-        let lengths: SmallVec<[usize; 4]> =
+        let lengths: SmallVec<usize, 4> =
             hoisted.stretches.iter().map(|stretch| stretch.insts(f).filter(counts).count()).collect();
         let stretches = || hoisted.stretches.iter().zip(&lengths);
         let crossed_ends: EntitySet<Block> = (stretches()
@@ -31,7 +31,7 @@ impl Movement {
             let origin = stretch.origin.filter(|&origin| !is_uncrossed(origin))?;
             (length > 0 || (stretch.barrier.is_none() && leaves_block(origin))).then_some(origin)
         });
-        let destroys: SmallVec<_> = moved.collect();
+        let destroys: SmallVec<_, _> = moved.collect();
         Self { distance: if destroys.is_empty() { 0 } else { lengths.iter().sum() }, destroys }
     }
 }

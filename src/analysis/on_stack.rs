@@ -32,13 +32,13 @@ pub fn is_on_stack_closure(f: &Function<'_>, inst: Inst) -> bool {
 #[derive(Debug, Default)]
 pub struct ForwardedUses {
     /// The uses that destroy it or one of its copies.
-    pub destroys: SmallVec<[Use; 4]>,
-    pub others: SmallVec<[Use; 8]>,
+    pub destroys: SmallVec<Use, 4>,
+    pub others: SmallVec<Use, 8>,
 }
 
 /// The uses that end the lifetime of the on-stack `closure`: destroys, or without ownership its
 /// `dealloc_stack`s. A path into a dead end may have none.
-pub fn lifetime_ends(f: &Function<'_>, closure: Inst) -> Result<SmallVec<[Use; 4]>, Untracked> {
+pub fn lifetime_ends(f: &Function<'_>, closure: Inst) -> Result<SmallVec<Use, 4>, Untracked> {
     let value = f.result(closure);
     if !f.has_ownership() {
         return Ok(f.uses(value).filter(|&operand| f.opcode(f.user(operand)) == Opcode::DeallocStack).collect());
@@ -48,7 +48,7 @@ pub fn lifetime_ends(f: &Function<'_>, closure: Inst) -> Result<SmallVec<[Use; 4
 
 impl ForwardedUses {
     /// The destroys after which nothing is left of `value`.
-    pub fn final_destroys(&self, f: &Function<'_>, value: Value) -> SmallVec<[Use; 4]> {
+    pub fn final_destroys(&self, f: &Function<'_>, value: Value) -> SmallVec<Use, 4> {
         let mut liveness = Liveness::of(f, value);
         for &operand in self.destroys.iter().chain(&self.others) {
             liveness.add(f, f.user(operand), Interest::NonEnding);
@@ -95,9 +95,9 @@ pub fn forwarded_uses(f: &Function<'_>, value: Value) -> Result<ForwardedUses, U
 }
 
 /// The results, terminator results or phi that take on the ownership of a forwarding `operand`.
-pub fn forwarded_values(f: &Function<'_>, operand: Use) -> SmallVec<[Value; 4]> {
+pub fn forwarded_values(f: &Function<'_>, operand: Use) -> SmallVec<Value, 4> {
     let user = f.user(operand);
-    let mut values: SmallVec<[Value; 4]> = match f.opcode(user) {
+    let mut values: SmallVec<Value, 4> = match f.opcode(user) {
         Opcode::Br | Opcode::CondBr => f.phi_of(operand).into_iter().collect(),
         _ if f.is_terminator(user) => {
             f.successors(f.block_of(user)).iter().flat_map(|&next| f.arguments(next)).copied().collect()

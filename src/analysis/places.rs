@@ -24,13 +24,13 @@ impl<'a> Place<'a> {
 
     /// The struct and tuple projections that lead from this to `inner`, outermost first, if `inner`
     /// is certainly all or a part of this. They are those of `inner`'s own address.
-    pub fn projections_to(&self, f: &Function<'a>, inner: &Self) -> Option<SmallVec<[Inst; 4]>> {
+    pub fn projections_to(&self, f: &Function<'a>, inner: &Self) -> Option<SmallVec<Inst, 4>> {
         let steps = inner.path.steps.strip_prefix(&self.path.steps[..])?;
         if !steps.iter().all(|step| step.is_product()) || !f.is_same_base(self.path.base, inner.path.base) {
             return None;
         }
         let chain = f.address_chain(inner.address).filter_map(|address| f.def_inst(address));
-        let mut projections: SmallVec<[Inst; 4]> =
+        let mut projections: SmallVec<Inst, 4> =
             chain.filter(|&inst| f.step(inst).is_some()).take(steps.len()).collect();
         projections.reverse();
         // Equal paths can differ in type: an existential is initialized as one and opened as another.

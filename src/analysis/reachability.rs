@@ -37,9 +37,9 @@ impl Stretch {
 /// The region that the hoisted instructions cross, and where they end up.
 #[derive(Debug, Default)]
 pub struct Reachability {
-    pub stretches: SmallVec<[Stretch; 4]>,
+    pub stretches: SmallVec<Stretch, 4>,
     /// `After` a barrier, or at the `Start` of a block that cannot be left backwards.
-    pub stops: SmallVec<[Point; 4]>,
+    pub stops: SmallVec<Point, 4>,
 }
 
 impl Reachability {
@@ -83,12 +83,12 @@ impl Reachability {
 struct Search<'f, 'a> {
     f: &'f Function<'a>,
     top: Block,
-    from_origins: SmallVec<[Stretch; 4]>,
+    from_origins: SmallVec<Stretch, 4>,
     /// For each block whose end is reached, its last barrier.
     from_ends: EntityMap<Block, Option<Inst>>,
     reached_starts: EntitySet<Block>,
     /// Each `end_access` that was passed while discovering.
-    access_ends: SmallVec<[Inst; 4]>,
+    access_ends: SmallVec<Inst, 4>,
 }
 
 impl<'f, 'a> Search<'f, 'a> {

@@ -1,6 +1,5 @@
 //! The files of a run, and the order and number in which they are in memory.
 
-use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -74,7 +73,7 @@ impl Corpus {
         mut take: impl FnMut(&'c Input, R),
     ) -> Vec<Unread> {
         let mut unread = Vec::new();
-        let Ok(()) = self.process::<_, Infallible>(
+        let Ok(()) = self.process::<_, !>(
             |input| input.with_module(|module| work(input, module)),
             |input, result| {
                 match result {

@@ -87,7 +87,7 @@ impl<'a> Function<'a> {
         if call.signature.generic_parameters.is_empty() {
             return ty;
         }
-        let arguments: SmallVec<_> = self.types.intern_list(lex::split_group(self.substitution_text(call.inst)).0);
+        let arguments: SmallVec<_, _> = self.types.intern_list(lex::split_group(self.substitution_text(call.inst)).0);
         self.types.substitute(ty, call.signature.generic_parameters, &arguments)
     }
 

@@ -137,7 +137,7 @@ impl<'f, 'a> Editor<'f, 'a> {
 
     /// Drops the cached ownership of `values`, and of what is forwarded from them.
     pub(super) fn forget_ownership(&self, values: impl Iterator<Item = Value>) {
-        let mut pending: SmallVec<[Value; 8]> = values.collect();
+        let mut pending: SmallVec<Value, 8> = values.collect();
         while let Some(value) = pending.pop() {
             if self.storage.values[value].kind.take().is_some() {
                 let may_follow = |&user: &Inst| Kind::fixed_by(self.opcode(user)).is_none();
@@ -194,7 +194,7 @@ impl<'f, 'a> Editor<'f, 'a> {
             if let Some(at) = self.body_text(inst).find(&spelled) {
                 let is_set_off = self.body_text(inst)[..at].ends_with(' ');
                 self.splice(inst, at..at + spelled.len(), if is_set_off { "" } else { " " });
-                replaced_at = Some(at).filter(|_| self.opcode(inst) == Opcode::BeginAccess);
+                replaced_at = (self.opcode(inst) == Opcode::BeginAccess).then_some(at);
             }
         }
         let add = add - self.attrs(inst);
@@ -306,7 +306,7 @@ impl<'f, 'a> Editor<'f, 'a> {
     pub fn split_edges(&mut self, edges: &[(Block, usize)]) {
         // Taking an edge out of a list of predecessors is a search, so the lists are made anew.
         for &(block, index) in edges {
-            for target in SmallVec::<[Block; 4]>::from_slice(self.successors(block)) {
+            for target in SmallVec::<Block, 4>::from(self.successors(block)) {
                 self.f.storage.blocks[target].predecessors.clear();
             }
             self.split_edge(block, index);
@@ -382,7 +382,7 @@ impl<'f, 'a> Editor<'f, 'a> {
             _ => "br ".to_owned(),
         };
         for (edge, target) in self.successors(block).iter().enumerate() {
-            let kept: SmallVec<[Value; 4]> =
+            let kept: SmallVec<Value, 4> =
                 self.branch_arguments(branch, edge).map(|operand| self.used_value(operand)).collect();
             let passed = if edge == index { arguments } else { &kept };
             let _ = write!(text, "{}{target}", if edge == 0 { "" } else { ", " });

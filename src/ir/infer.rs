@@ -94,7 +94,7 @@ impl<'a> Function<'a> {
                 Some(self.types.intern(self.written_types(inst).next()?.0))
             }
             Opcode::Tuple => {
-                let elements: Option<SmallVec<[Ty; 4]>> =
+                let elements: Option<SmallVec<Ty, 4>> =
                     self.operands(inst).map(|element| self.value_type(element)).collect();
                 Some(self.types.tuple(&elements?))
             }
@@ -137,7 +137,7 @@ impl<'a> Function<'a> {
     /// The type of the value that a full apply returns.
     pub fn call_result_type(&self, call: Call<'a>) -> Option<Ty> {
         let mut is_address = false;
-        let results: SmallVec<[Ty; 4]> = (call.signature.direct_results(self.returns_opaque_values(call)))
+        let results: SmallVec<Ty, 4> = (call.signature.direct_results(self.returns_opaque_values(call)))
             .inspect(|result| is_address |= result.convention.is_always_address())
             .map(|result| self.substituted(call, result.ty))
             .collect();

@@ -126,7 +126,7 @@ pub(crate) fn continues_instruction(word: &str) -> bool {
 #[inline(always)]
 pub(crate) fn scan(code: Padded<'_>, mut on_operand: impl FnMut(Name)) -> Result<Scanned, ScanError> {
     let at_end = |message| Err(ScanError { at: code.len(), message });
-    let name_end = code.find::<16, 1>(0, [b' ']);
+    let name_end = code.find::<16, 1>(0, *b" ");
     let (opcode, name_end) = match Opcode::named(code, name_end) {
         Opcode::Unknown => read_unusual_opcode(code)?,
         opcode => (opcode, name_end),
@@ -146,7 +146,7 @@ pub(crate) fn scan(code: Padded<'_>, mut on_operand: impl FnMut(Name)) -> Result
         if opcode.is_apply() {
             let Some(found) = callee_type_start(code) else { return at_end("expected `:` and the callee's type") };
             (callee_type_at, operands_end) = (found as u32, found);
-        } else if code.find::<32, 1>(name_end, [b'#']) == code.len() {
+        } else if code.find::<32, 1>(name_end, *b"#") == code.len() {
             return at_end("expected a `#` and the name of a field or case");
         }
     }
@@ -208,7 +208,7 @@ fn read_attributes(code: Padded<'_>, mut at: usize) -> (Attrs, usize) {
         if byte_at(text, open) != b'[' {
             return (attrs, first_group.unwrap_or(at));
         }
-        let close = code.find::<16, 1>(open + 1, [b']']);
+        let close = code.find::<16, 1>(open + 1, *b"]");
         let known = Attrs::named(&text.as_bytes()[open + 1..close]);
         if known.is_empty() {
             attrs |= Attrs::named(lex::first_word(&text[open + 1..]).as_bytes());
@@ -285,7 +285,7 @@ fn plain_successor(code: Padded<'_>, at: usize) -> Option<(Name, usize)> {
     let end = name.hole.end as usize;
     match code.chunk(end) {
         b"," => Some((name, end + 1)),
-        b"(" if code.find::<16, 1>(end, [b',']) == code.len() => Some((name, code.len())),
+        b"(" if code.find::<16, 1>(end, *b",") == code.len() => Some((name, code.len())),
         _ => (end == code.len()).then_some((name, end)),
     }
 }
@@ -330,7 +330,7 @@ fn is_numbered_label(label: &str) -> bool {
 fn callee_type_start(code: Padded<'_>) -> Option<usize> {
     let mut at = 0;
     loop {
-        at = Some(code.find::<32, 1>(at + 1, [b'$'])).filter(|&at| at < code.len())?;
+        at = Some(code.find::<32, 1>(at + 1, *b"$")).filter(|&at| at < code.len())?;
         if let [before @ .., b':'] = code.bytes()[..at].trim_ascii_end()
             && before.trim_ascii_end().ends_with(b")")
         {
@@ -360,7 +360,7 @@ fn find_operand(code: Padded<'_>, mut at: usize, end: usize) -> Option<usize> {
     while at < end {
         let ahead = code.chunk::<{ STEP + 4 }>(at);
         let (here, later) = (ahead.first_chunk::<STEP>()?, ahead.last_chunk::<STEP>()?);
-        let may_be_undef = lex::matches_in(here, [b'u']) & lex::matches_in(later, [b'f']);
+        let may_be_undef = lex::matches_in(here, *b"u") & lex::matches_in(later, *b"f");
         let marks = lex::matches_in(here, *b"%\"`#") | may_be_undef;
         if marks == 0 {
             at += STEP;

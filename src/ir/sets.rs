@@ -18,7 +18,7 @@ thread_local! {
 /// A map from blocks, instructions, values or uses.
 #[derive(Debug)]
 pub struct EntityMap<K, V> {
-    entries: SmallVec<[(K, V); INLINE]>,
+    entries: SmallVec<(K, V), INLINE>,
     /// For each key, where it would be in `entries`. Stale unless that entry names the key.
     positions: Vec<u32>,
     /// The [`sieve_bit`] of each key. Most searches fail, and this spares them a loop whose end is hard to predict.

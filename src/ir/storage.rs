@@ -115,14 +115,14 @@ pub(crate) struct SuccessorData {
 pub(crate) struct BlockData<'a> {
     /// Empty for a new block.
     pub name: &'a str,
-    pub arguments: SmallVec<[Value; 4]>,
+    pub arguments: SmallVec<Value, 4>,
     pub first: PackedOption<Inst>,
     pub last: PackedOption<Inst>,
     pub prev: PackedOption<Block>,
     pub next: PackedOption<Block>,
     /// One entry for each edge.
-    pub predecessors: SmallVec<[Block; 4]>,
-    pub successors: SmallVec<[Block; 4]>,
+    pub predecessors: SmallVec<Block, 4>,
+    pub successors: SmallVec<Block, 4>,
 }
 
 /// For each opcode, whether the function has it or once had.

@@ -44,7 +44,7 @@ fn without_location_and_scope(mut text: &str) -> &str {
 
 /// The name after the last dot of `#Type.member!kind`.
 fn last_name(reference: &str) -> &str {
-    let reference = reference.strip_suffix("!enumelt").unwrap_or(reference);
+    let reference = reference.trim_suffix("!enumelt");
     lex::unquoted(lex::split_at_last_byte(reference, b'.').map_or(reference, |(_, name)| name)).trim_matches('"')
 }
 
@@ -97,7 +97,7 @@ impl<'a> Function<'a> {
     /// The field or case that `inst` names, without its `#`: `Foo.bar` or `Optional.some!enumelt`.
     pub fn member_reference(&self, inst: Inst) -> Option<&'a str> {
         let text = self.body_text(inst);
-        let reference = &text[lex::find_any(text, 0, [b'#'])? + 1..];
+        let reference = &text[lex::find_any(text, 0, *b"#")? + 1..];
         let end = match self.opcode(inst) {
             Opcode::StructElementAddr | Opcode::RefElementAddr => None,
             Opcode::StructExtract => self.stated_forwarding(inst).and_then(|_| reference.find(", forwarding:")),
@@ -195,7 +195,7 @@ impl<'a> Function<'a> {
     /// The attributes of a block argument, such as `@_eagerMove @owned `.
     pub fn argument_attributes(&self, argument: Value) -> &'a str {
         let annotation = self.storage.values[argument].annotation;
-        &annotation[..lex::find_any(annotation, 0, [b'$']).unwrap_or(0)]
+        &annotation[..lex::find_any(annotation, 0, *b"$").unwrap_or(0)]
     }
 
     /// Whether a block argument has the attribute `@name`.

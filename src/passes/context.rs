@@ -35,7 +35,7 @@ pub struct PassRecord {
     /// Candidates that it would have rewritten but for `--limit`.
     pub limited: u32,
     pub bailouts: Vec<Bailout>,
-    pub counters: SmallVec<[(&'static Counter, i64); 2]>,
+    pub counters: SmallVec<(&'static Counter, i64), 2>,
 }
 
 impl PassRecord {

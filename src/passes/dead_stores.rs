@@ -138,7 +138,7 @@ impl<'a> Scan<'_, '_, 'a> {
     /// Whether every path overwrites or frees `place`, which is all or a part of what was stored.
     fn check_dead(&mut self, place: &Place<'a>) -> Result<(), Refusal<Bail>> {
         let f = self.f;
-        let (mut entered, mut pending) = (EntitySet::new(), SmallVec::<[Inst; 8]>::from_iter(f.next(self.store)));
+        let (mut entered, mut pending) = (EntitySet::new(), SmallVec::<Inst, 8>::from_iter(f.next(self.store)));
         'paths: while let Some(first) = pending.pop() {
             for inst in [first].into_iter().chain(f.insts_after(first)) {
                 if self.ends_value(place, inst).map_err(|why| Refusal { why, at: inst })? {

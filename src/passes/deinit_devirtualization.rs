@@ -136,7 +136,7 @@ fn plan_call<'a>(f: &Function<'a>, reader: &Reader<'a>, ty: Ty) -> Result<Plan<'
 }
 
 fn plan_members<'a>(f: &Function<'a>, ty: Ty) -> Result<Plan<'a>, Bail> {
-    let (members, plan): (SmallVec<[Ty; 4]>, _) = match Aggregate::ignoring_deinits(f, ty) {
+    let (members, plan): (SmallVec<Ty, 4>, _) = match Aggregate::ignoring_deinits(f, ty) {
         Ok(aggregate) => (aggregate.parts.iter().map(|part| part.ty).collect(), Plan::Fields(aggregate)),
         Err(Indivisible::UnreferenceableStorage) => return Err(Bail::UnreferenceableStorage),
         Err(Indivisible::NotAggregate) => {
@@ -153,7 +153,7 @@ fn plan_members<'a>(f: &Function<'a>, ty: Ty) -> Result<Plan<'a>, Bail> {
 }
 
 /// Returns the destroys of members that it made.
-fn rewrite(edit: &mut Editor<'_, '_>, destroy: Inst, ty: Ty, plan: Plan<'_>) -> SmallVec<[Inst; 4]> {
+fn rewrite(edit: &mut Editor<'_, '_>, destroy: Inst, ty: Ty, plan: Plan<'_>) -> SmallVec<Inst, 4> {
     let whole = edit.operand(destroy, 0);
     let mut destroys = SmallVec::new();
     match plan {
@@ -209,7 +209,7 @@ fn call_deinit(
 }
 
 /// Switches over the enum before `destroy`, and returns the destroys of its payloads.
-fn destroy_by_case(edit: &mut Editor<'_, '_>, destroy: Inst, ty: Ty, cases: &[Field<'_>]) -> SmallVec<[Inst; 4]> {
+fn destroy_by_case(edit: &mut Editor<'_, '_>, destroy: Inst, ty: Ty, cases: &[Field<'_>]) -> SmallVec<Inst, 4> {
     let (whole, head) = (edit.operand(destroy, 0), edit.block_of(destroy));
     let (is_address, opcode) = (edit.is_address(whole), edit.opcode(destroy));
     let tail = edit.split_block(destroy);
@@ -235,7 +235,7 @@ fn destroy_by_case(edit: &mut Editor<'_, '_>, destroy: Inst, ty: Ty, cases: &[Fi
 }
 
 /// The deinits of a module, by the innermost name of their type.
-struct DeinitTables(FxHashMap<Box<str>, SmallVec<[FunctionId; 1]>>);
+struct DeinitTables(FxHashMap<Box<str>, SmallVec<FunctionId, 1>>);
 
 impl DeinitTables {
     fn of(module: &Module<'_>) -> Arc<Self> {

@@ -107,7 +107,7 @@ fn require_divisible(f: &Function<'_>, ty: Ty, expands_all: bool) -> Result<(), 
         Indivisible::NotAggregate | Indivisible::UnreferenceableStorage => Bail::NotAggregate,
     })?;
     let fits = if expands_all { is_of_bounded_size(f, ty) } else { is_small(f, ty) };
-    if fits { Ok(()) } else { Err(Bail::OverSixFields) }
+    fits.ok_or(Bail::OverSixFields)
 }
 
 impl From<Unexpandable> for Bail {

@@ -107,21 +107,21 @@ fn is_projection(f: &Function<'_>, inst: Inst) -> bool {
 }
 
 /// Returns the new allocations.
-fn split(edit: &mut Editor<'_, '_>, alloc: Inst, memberwise: &Memberwise<'_>) -> SmallVec<[Inst; 4]> {
+fn split(edit: &mut Editor<'_, '_>, alloc: Inst, memberwise: &Memberwise<'_>) -> SmallVec<Inst, 4> {
     let aggregate = &memberwise.aggregate;
     let attrs = edit.attrs(alloc) & (Attrs::DYNAMIC_LIFETIME | Attrs::LEXICAL);
     let variable = DebugVariable::of(edit, alloc);
     let mut build = edit.before(alloc);
-    let allocs: SmallVec<[Inst; 4]> = (aggregate.parts.iter().enumerate())
+    let allocs: SmallVec<Inst, 4> = (aggregate.parts.iter().enumerate())
         .map(|(index, part)| {
             let fragment = variable.as_ref().map(|whole| whole.fragment(&build, aggregate, index).to_string());
             let (ty, fragment) = (build.spelled(part.ty), fragment.unwrap_or_default());
             build.emit(format_args!("alloc_stack {}{ty}{fragment}", attrs.spelled()))
         })
         .collect();
-    let slots: SmallVec<[Value; 4]> = allocs.iter().map(|&alloc| edit.result(alloc)).collect();
+    let slots: SmallVec<Value, 4> = allocs.iter().map(|&alloc| edit.result(alloc)).collect();
 
-    for user in edit.users(edit.result(alloc)).collect::<SmallVec<[Inst; 8]>>() {
+    for user in edit.users(edit.result(alloc)).collect::<SmallVec<Inst, 8>>() {
         match edit.opcode(user) {
             Opcode::Load => _ = memberwise.split_load(edit, user, &slots),
             Opcode::Store => _ = memberwise.split_store(edit, user, &slots),

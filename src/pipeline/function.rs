@@ -37,7 +37,7 @@ pub(super) struct Work<'a> {
     census: Census,
     is_unoptimized: bool,
     /// For each step so far, the revision in which it last found nothing to rewrite.
-    idle_at: SmallVec<[Option<u32>; 16]>,
+    idle_at: SmallVec<Option<u32>, 16>,
     /// The one to blame for a panic or for invalid SIL.
     pub last_pass: Option<&'static str>,
 }

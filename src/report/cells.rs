@@ -4,6 +4,7 @@
 
 use super::Text;
 use crate::types::lex;
+use std::fmt::NumBuffer;
 
 /// The type of a column, for formats that have types.
 #[derive(Clone, Copy)]
@@ -94,7 +95,7 @@ macro_rules! integers {
             fn write(&self, out: &mut Vec<u8>) {
                 match *self {
                     digit @ 0..=9 => out.push(b'0' + digit as u8),
-                    number => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+                    number => out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes()),
                 }
             }
 

@@ -1,6 +1,7 @@
 //! Turns the outcome of one module into its rows and its share of the summary.
 
 use std::collections::BTreeMap;
+use std::fmt::NumBuffer;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -315,7 +316,7 @@ impl<'m> Measurer<'m> {
         let mut counters = String::new();
         for (counter, count) in &record.counters {
             let space = if counters.is_empty() { "" } else { " " };
-            counters.extend([space, counter.name, "=", itoa::Buffer::new().format(*count)]);
+            counters.extend([space, counter.name, "=", count.format_into(&mut NumBuffer::new())]);
         }
         let cells = PassCells {
             function: item.header.name.into(),

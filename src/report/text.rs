@@ -20,7 +20,7 @@ impl Text<'_> {
     }
 
     pub(super) fn unguarded(cell: &str) -> &str {
-        cell.strip_prefix('\'').unwrap_or(cell)
+        cell.trim_prefix('\'')
     }
 }
 

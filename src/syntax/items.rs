@@ -233,7 +233,7 @@ fn header_at(text: &str, start: usize, first_line_end: usize) -> Option<(Header<
         return None;
     }
     let rest_of_line = text.get(sigil..first_line_end).unwrap_or("").trim_ascii_end();
-    let has_comment = || lex::find_any(rest_of_line, 0, [b'/']).is_some();
+    let has_comment = || lex::find_any(rest_of_line, 0, *b"/").is_some();
     let length = match rest_of_line.strip_suffix(" {") {
         Some(ty) if !has_comment() => ty.len(),
         _ if text[first_line_end..].starts_with("\n\n//") && !has_comment() && !rest_of_line.ends_with(['{', '}']) => {

@@ -117,7 +117,7 @@ impl<'s> Module<'s> {
     /// Whether a user's `pattern` names the function: it is its mangled name, with or without `@`,
     /// or, if no function has that name, a part of its mangled or demangled name.
     pub fn is_named_by(&self, id: FunctionId, pattern: &str) -> bool {
-        let (item, exact) = (self.function(id), pattern.strip_prefix('@').unwrap_or(pattern));
+        let (item, exact) = (self.function(id), pattern.trim_prefix('@'));
         match self.find(exact) {
             Some(_) => item.header.name == exact,
             None => item.header.name.contains(pattern) || item.demangled_name().contains(pattern),

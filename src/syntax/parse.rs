@@ -158,12 +158,12 @@ impl<'a> Parser<'_, 'a> {
         if list.is_empty() {
             return Ok(block);
         }
-        let arguments = list.strip_prefix('(').and_then(|list| list.strip_suffix(')'));
+        let arguments = list.strip_circumfix('(', ')');
         for argument in lex::list(arguments.ok_or_else(|| self.error(offset, "expected a block label"))?) {
             let start = code.offset_of(argument);
             let declared = argument.starts_with('%').then(|| Name::of_value(code, start)).and_then(|name| {
                 let stated = argument[name.hole.range().len()..].trim_ascii_start().strip_prefix(':')?;
-                let has_type = code.find::<16, 1>(name.hole.end as usize, [b'$']) < start + argument.len();
+                let has_type = code.find::<16, 1>(name.hole.end as usize, *b"$") < start + argument.len();
                 has_type.then(|| (name, stated.trim_ascii_start()))
             });
             let (name, stated) =

@@ -1,5 +1,6 @@
 //! Prints a function from its tables. Names from the source are kept, and comments are dropped.
 
+use std::fmt::NumBuffer;
 use std::sync::LazyLock;
 
 use cranelift_entity::EntityRef;
@@ -94,7 +95,7 @@ impl<'p, 'a> Printer<'p, 'a> {
         match values[value].name {
             "" => {
                 let base = self.value_base.get_or_init(|| numbering_base(values.values().map(|data| data.name), "%"));
-                out.extend(["%", itoa::Buffer::new().format(base + value.index() as u64)]);
+                out.extend(["%", (base + value.index() as u64).format_into(&mut NumBuffer::new())]);
             }
             name => *out += name,
         }
@@ -105,7 +106,7 @@ impl<'p, 'a> Printer<'p, 'a> {
         match blocks[block].name {
             "" => {
                 let base = self.block_base.get_or_init(|| numbering_base(blocks.values().map(|data| data.name), "bb"));
-                out.extend(["bb", itoa::Buffer::new().format(base + block.index() as u64)]);
+                out.extend(["bb", (base + block.index() as u64).format_into(&mut NumBuffer::new())]);
             }
             name => *out += name,
         }

@@ -19,7 +19,7 @@ pub(super) struct Statement<'a> {
 /// The position of the line break that ends the line holding `at`, or the end of the text.
 #[inline(always)]
 pub(super) fn line_end(text: &str, at: usize) -> usize {
-    lex::find_any(text, at, [b'\n']).unwrap_or(text.len())
+    lex::find_any(text, at, *b"\n").unwrap_or(text.len())
 }
 
 /// One statement for each line of code, which is how Swift prints them.
@@ -59,7 +59,7 @@ impl<'a> Iterator for ByLine<'a> {
             if body.chunk(start) != b"//" {
                 break any_line(body, start);
             }
-            self.at = body.find::<WINDOW, 1>(start, [b'\n']);
+            self.at = body.find::<WINDOW, 1>(start, *b"\n");
         };
         self.at = line_end;
         Some(Statement { offset: code.start, code: body.slice(code) })
@@ -78,8 +78,8 @@ fn padded_line(body: Padded<'_>, at: usize) -> Option<(Range<usize>, usize)> {
         [b'\n', b'b', b'b', ..] => 0,
         _ => return None,
     };
-    let filled = !lex::matches_in(code, [b' ']) & ((1 << code.len()) - 1);
-    let last = filled.checked_ilog2()? as usize;
+    let filled = !lex::matches_in(code, *b" ") & ((1 << code.len()) - 1);
+    let last = filled.highest_one()? as usize;
     let comment_length = lex::matches_in(comment.first_chunk::<32>()?, *b"\n\"").trailing_zeros() as usize;
     let end = line_start + COMMENT_COLUMN + comment_length;
     let is_plain = !lex::has_any(code, *b"\n/") && code[last] > b' ' && comment.get(comment_length) == Some(&b'\n');
@@ -98,7 +98,7 @@ fn any_line(body: Padded<'_>, start: usize) -> (Range<usize>, usize) {
     };
     if !is_plain {
         end = code_end(body.text(), start);
-        line_end = body.find::<16, 1>(end, [b'\n']);
+        line_end = body.find::<16, 1>(end, *b"\n");
     }
     end -= usize::from(body.chunk(end - 1) == b" ");
     (start..body.bytes()[..end].trim_ascii_end().len(), line_end)

@@ -33,7 +33,7 @@ impl Builder<'_, '_> {
     }
 
     /// Every part of `whole`, a value or an address. An owned value is consumed.
-    pub fn destructure(&mut self, aggregate: &Aggregate<'_>, whole: Value) -> SmallVec<[Value; 4]> {
+    pub fn destructure(&mut self, aggregate: &Aggregate<'_>, whole: Value) -> SmallVec<Value, 4> {
         if !self.has_ownership() || self.is_address(whole) {
             return (0..aggregate.parts.len()).map(|index| self.project(aggregate, whole, index)).collect();
         }

@@ -30,14 +30,14 @@ pub fn is_dead(f: &Function<'_>, inst: Inst) -> bool {
 /// Erases `inst`, every user of its results, and whatever that leaves dead. The users must have no
 /// results of their own, as with `debug_value` and the ends of scopes.
 pub fn erase_with_operands(edit: &mut Editor<'_, '_>, inst: Inst) {
-    let operands: SmallVec<[Value; 8]> = edit.operands(inst).collect();
+    let operands: SmallVec<Value, 8> = edit.operands(inst).collect();
     erase_with_users(edit, inst);
     erase_dead_definitions(edit, operands);
 }
 
 /// Erases the definition of each of `values` that is dead, and whatever that leaves dead.
 pub fn erase_dead_definitions(edit: &mut Editor<'_, '_>, values: impl IntoIterator<Item = Value>) {
-    let mut pending: SmallVec<[Value; 8]> = values.into_iter().collect();
+    let mut pending: SmallVec<Value, 8> = values.into_iter().collect();
     while let Some(value) = pending.pop() {
         if let Some(inst) = edit.def_inst(value).filter(|&inst| !edit.is_erased(inst) && is_dead(edit, inst)) {
             pending.extend(edit.operands(inst));

@@ -25,7 +25,7 @@ impl DebugVariable {
 
     /// The same variable, described by the value that used to be at its address.
     pub fn loaded(self) -> Self {
-        let expression = self.expression.strip_prefix("op_deref").unwrap_or(&self.expression);
+        let expression = self.expression.trim_prefix("op_deref");
         Self { expression: expression.trim_start_matches(':').to_owned(), ..self }
     }
 

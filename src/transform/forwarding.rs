@@ -19,7 +19,7 @@ impl Editor<'_, '_> {
         let old = self.result(inst);
         let ownership = self.ownership(old);
         if ownership != Ownership::None && self.ownership(value) == Ownership::None {
-            for operand in self.uses(old).collect::<SmallVec<[_; 4]>>() {
+            for operand in self.uses(old).collect::<SmallVec<_, 4>>() {
                 let user = self.user(operand);
                 let forwards = self.opcode(user).info().role(self.operand_index(operand)) == Role::Forward;
                 if forwards && self.stated_forwarding(user).is_none() {

@@ -2,7 +2,7 @@
 //!
 //! Inner scopes must be complete before the value that they borrow, so take values last first.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::analysis::availability::open_paths;
 use crate::analysis::borrows::{TransitiveUses, introducers, is_after_ends, is_introducer, lifetime_ends};
@@ -24,11 +24,11 @@ pub enum Boundary {
 #[derive(Debug)]
 pub struct MissingEnds {
     value: Value,
-    ends: SmallVec<[Point; 4]>,
+    ends: SmallVec<Point, 4>,
     /// Points after uses in infinite loops, which no end can follow.
-    extensions: SmallVec<[Point; 1]>,
+    extensions: SmallVec<Point, 1>,
     /// The scopes that borrow the value, at any depth.
-    pub inner_scopes: SmallVec<[Value; 4]>,
+    pub inner_scopes: SmallVec<Value, 4>,
     /// An instruction that lets a pointer to the value out of sight.
     pub escape: Option<Inst>,
     /// What it cost to find them.
@@ -66,7 +66,7 @@ pub fn missing_ends(f: &Function<'_>, value: Value, boundary: Boundary) -> Missi
         }
     }
     // Swift itself goes on using an address after its access has ended.
-    let ends: SmallVec<[Inst; 4]> = ended.users().map(|(end, _)| end).collect();
+    let ends: SmallVec<Inst, 4> = ended.users().map(|(end, _)| end).collect();
     let is_stale = f.defined_by(value, Opcode::BeginAccess).map(|_| is_after_ends(f, value, &ends));
     for user in uses.users(f).filter(|&user| !is_stale.as_ref().is_some_and(|is_stale| is_stale(user))) {
         liveness.add(f, user, ended.interest(user).unwrap_or(Interest::NonEnding));
@@ -115,7 +115,7 @@ pub fn missing_ends(f: &Function<'_>, value: Value, boundary: Boundary) -> Missi
 fn outlasts_its_source(f: &Function<'_>, scope: Value, ends: &[Inst], steps: &mut usize) -> bool {
     let Some(begin) = f.defined_by(scope, Opcode::BeginBorrow) else { return false };
     let (source, is_closed_at) = (f.operand(begin, 0), is_after_ends(f, scope, ends));
-    let outer = introducers(f, source).unwrap_or_else(|| smallvec![source]);
+    let outer = introducers(f, source).unwrap_or_else(|| SmallVec::from([source]));
     *steps += outer.iter().map(|&outer| f.uses(outer).count()).sum::<usize>();
     let mut outer_ends = outer.iter().flat_map(|&outer| lifetime_ends(f, outer)).map(|end| f.user(end));
     outer_ends.any(|end| f.is_dead_end(f.block_of(end)) && f.strictly_dominates(begin, end) && !is_closed_at(end))

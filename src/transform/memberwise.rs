@@ -11,7 +11,7 @@ use crate::types::{Truth, Ty};
 pub struct Memberwise<'a> {
     pub aggregate: Aggregate<'a>,
     /// For each part, whether ownership has it moved with `[trivial]`.
-    is_trivial: SmallVec<[bool; 4]>,
+    is_trivial: SmallVec<bool, 4>,
 }
 
 impl<'a> Memberwise<'a> {
@@ -34,9 +34,9 @@ impl<'a> Memberwise<'a> {
     }
 
     /// Replaces `load` by loads from `addresses`, those of the parts, and returns the new loads.
-    pub fn split_load(&self, edit: &mut Editor<'_, '_>, load: Inst, addresses: &[Value]) -> SmallVec<[Inst; 4]> {
+    pub fn split_load(&self, edit: &mut Editor<'_, '_>, load: Inst, addresses: &[Value]) -> SmallVec<Inst, 4> {
         let mut build = edit.before(load);
-        let parts: SmallVec<[Value; 4]> = (addresses.iter().enumerate())
+        let parts: SmallVec<Value, 4> = (addresses.iter().enumerate())
             .map(|(index, &address)| build.load(self.qualifier(&build, load, index), address))
             .collect();
         let whole = build.aggregate(&self.aggregate, &parts);
@@ -45,7 +45,7 @@ impl<'a> Memberwise<'a> {
     }
 
     /// Replaces `store` by stores to `addresses`, those of the parts, and returns the new stores.
-    pub fn split_store(&self, edit: &mut Editor<'_, '_>, store: Inst, addresses: &[Value]) -> SmallVec<[Inst; 4]> {
+    pub fn split_store(&self, edit: &mut Editor<'_, '_>, store: Inst, addresses: &[Value]) -> SmallVec<Inst, 4> {
         let mut build = edit.before(store);
         let parts = build.destructure(&self.aggregate, build.operand(store, 0));
         let stores = (parts.into_iter().zip(addresses).enumerate())
@@ -56,7 +56,7 @@ impl<'a> Memberwise<'a> {
     }
 
     /// Splits a `load` or `store` where it stands, projecting the address of each part.
-    pub fn split_in_place(&self, edit: &mut Editor<'_, '_>, inst: Inst) -> SmallVec<[Inst; 4]> {
+    pub fn split_in_place(&self, edit: &mut Editor<'_, '_>, inst: Inst) -> SmallVec<Inst, 4> {
         let is_load = edit.results(inst).len() == 1;
         let whole = edit.operand(inst, usize::from(!is_load));
         let addresses = edit.before(inst).destructure(&self.aggregate, whole);

@@ -37,7 +37,7 @@ impl<D: Copy + PartialEq> Placement<D> {
         definition: impl Fn(Block) -> Option<D>,
     ) -> Self {
         let mut placement = Self { at_start: EntityMap::new(), at_end: EntityMap::new() };
-        let mut pending: SmallVec<[Block; 8]> = needed.into_iter().collect();
+        let mut pending: SmallVec<Block, 8> = needed.into_iter().collect();
         while let Some(block) = pending.pop() {
             if placement.at_start.insert(block, Source::Phi(block)).is_some() {
                 continue;
@@ -55,13 +55,13 @@ impl<D: Copy + PartialEq> Placement<D> {
 
     fn drop_needless_phis(&mut self, f: &Function<'_>) {
         // For each phi, the phis that were last seen to merge it with something else.
-        let mut waiting = EntityMap::<Block, SmallVec<[Block; 2]>>::new();
+        let mut waiting = EntityMap::<Block, SmallVec<Block, 2>>::new();
         let mut queue: VecDeque<Block> = self.at_start.keys().rev().collect();
         while let Some(block) = queue.pop_front() {
             if self.at_start(block) != Source::Phi(block) {
                 continue;
             }
-            let mut distinct = SmallVec::<[Source<D>; 2]>::new();
+            let mut distinct = SmallVec::<Source<D>, 2>::new();
             for &from in f.predecessors(block) {
                 let source = match self.at_end.get(from) {
                     Some(&defined) => Source::Definition(defined),
@@ -94,14 +94,14 @@ impl<D: Copy + PartialEq> Placement<D> {
                 }
             }
         }
-        for block in self.at_start.keys().collect::<SmallVec<[Block; 8]>>() {
+        for block in self.at_start.keys().collect::<SmallVec<Block, 8>>() {
             self.resolve(block);
         }
     }
 
     /// Follows the dropped phis from `block`, and points each of them at the answer.
     fn resolve(&mut self, block: Block) -> Source<D> {
-        let (mut passed, mut at) = (SmallVec::<[Block; 8]>::new(), block);
+        let (mut passed, mut at) = (SmallVec::<Block, 8>::new(), block);
         while let Source::Phi(next) = self.at_start(at)
             && next != at
         {
@@ -175,7 +175,7 @@ impl<'p, D: Copy + PartialEq> Phis<'p, D> {
     /// instructions afterwards, and an edge that could not carry an argument is split.
     pub fn connect(self, edit: &mut Editor<'_, '_>, value_of: impl Fn(D) -> Value) -> EntityMap<Block, Value> {
         for block in self.arguments.keys() {
-            let mut predecessors = SmallVec::<[Block; 4]>::from_slice(edit.predecessors(block));
+            let mut predecessors = SmallVec::<Block, 4>::from(edit.predecessors(block));
             predecessors.sort_unstable();
             predecessors.dedup();
             for from in predecessors {
@@ -195,7 +195,7 @@ impl<'p, D: Copy + PartialEq> Phis<'p, D> {
 fn pass_along_edge(edit: &mut Editor<'_, '_>, from: Block, edge: usize, value: Value) {
     let can_pass = matches!(edit.opcode(edit.terminator(from)), Opcode::Br | Opcode::CondBr);
     let (from, edge) = if can_pass { (from, edge) } else { (edit.split_edge(from, edge), 0) };
-    let mut passed: SmallVec<[Value; 4]> =
+    let mut passed: SmallVec<Value, 4> =
         edit.branch_arguments(edit.terminator(from), edge).map(|operand| edit.used_value(operand)).collect();
     // A block that splits an edge repeats every argument of the target, the new one too.
     let repeated = if can_pass { None } else { passed.pop() };

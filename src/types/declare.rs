@@ -301,7 +301,7 @@ fn enum_case(text: &str, modifiers: &Modifiers) -> Member {
         if rest.trim_ascii_start().starts_with('(') { lex::split_group(rest.trim_ascii_start()).0 } else { "" };
     let values: Vec<_> =
         lex::list(payload).map(|value| lex::split_once_top_level(value, "=").map_or(value, |(ty, _)| ty)).collect();
-    let values: Vec<_> = values.iter().map(|value| value.strip_prefix("_: ").unwrap_or(value)).collect();
+    let values: Vec<_> = values.iter().map(|value| value.trim_prefix("_: ")).collect();
     let ty = if values.is_empty() { String::new() } else { format!("({})", values.join(", ")) };
     Member {
         name: lex::unquoted(name).to_owned(),

@@ -203,7 +203,7 @@ impl<'a> TypeScope<'a> {
     }
 
     /// The object types of a tuple's elements or a struct's fields, in order.
-    pub fn component_types(&self, ty: Ty) -> Option<smallvec::SmallVec<[Ty; 4]>> {
+    pub fn component_types(&self, ty: Ty) -> Option<smallvec::SmallVec<Ty, 4>> {
         match self.types.shape(self.resolved(ty)?) {
             Shape::Tuple(elements) => Some(elements.iter().map(|element| element.ty).collect()),
             _ if self.declaration(ty)?.kind == DeclKind::Struct => {

@@ -20,7 +20,7 @@ impl<'a> Generics<'a> {
     }
 
     /// The protocols, classes and layouts that `subject` is required to satisfy.
-    pub fn bounds(&self, subject: &str) -> SmallVec<[&'a str; 4]> {
+    pub fn bounds(&self, subject: &str) -> SmallVec<&'a str, 4> {
         self.requirements()
             .filter_map(|requirement| lex::split_once_top_level(requirement, ":"))
             .filter(|(name, _)| *name == subject)

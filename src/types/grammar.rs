@@ -7,7 +7,7 @@ use super::lex::{self, byte_at};
 /// Whether `text` has brackets and quotes that match, something on each side of every separator, and no value,
 /// member or comment. So no part of it can be taken for an operand, or for the rest of an instruction.
 pub fn is_well_formed(text: &str) -> bool {
-    let (mut closers, mut at) = (SmallVec::<[u8; 8]>::new(), 0);
+    let (mut closers, mut at) = (SmallVec::<u8, 8>::new(), 0);
     let (mut has_item, mut needs_item) = (false, true);
     while at < text.len() {
         let (byte, next) = (byte_at(text, at), byte_at(text, at + 1));

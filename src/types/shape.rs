@@ -116,7 +116,7 @@ impl<'a> Shape<'a> {
     fn boxed(types: &Types<'a>, text: &'a str) -> Self {
         let (clauses, layout) = text.split_at(super::generics::clauses_end(text, 0));
         let (fields, arguments) = lex::split_group(layout);
-        let parameters: SmallVec<[_; 4]> = super::generics::names_in_clauses(clauses).collect();
+        let parameters: SmallVec<_, 4> = super::generics::names_in_clauses(clauses).collect();
         let arguments = types.intern_list(lex::split_group(arguments.trim_ascii_start()).0);
         Self::Box(types.slice(lex::list(fields).map(|field| {
             let ty = types.intern(&field[lex::word_end(field, 0)..]);
@@ -146,12 +146,13 @@ impl<'a> Shape<'a> {
     /// `[T]`, `[K : V]` or `[N of T]`, or a member of one, such as a substitution leaves.
     fn collection(types: &Types<'a>, text: &'a str) -> Self {
         let (inside, member) = lex::split_group(text);
-        let (name, arguments) = if let Some((key, value)) = lex::split_once_top_level(inside, ":") {
+        let (name, arguments): (_, SmallVec<_, 2>) = if let Some((key, value)) = lex::split_once_top_level(inside, ":")
+        {
             ("Dictionary", SmallVec::from([key, value]))
         } else if let Some((count, element)) = lex::split_once_top_level(inside, " of ") {
             ("InlineArray", SmallVec::from([count, element]))
         } else {
-            ("Array", SmallVec::from_slice(&[inside]))
+            ("Array", SmallVec::from([inside]))
         };
         if member.is_empty() {
             return Self::named(types, name, arguments);
@@ -169,7 +170,7 @@ impl<'a> Shape<'a> {
             "Void" if text == "Void" => return Self::Tuple(&[]),
             _ => {}
         }
-        let (mut at, mut names, mut arguments) = (0, SmallVec::<[&str; 4]>::new(), SmallVec::<[&str; 4]>::new());
+        let (mut at, mut names, mut arguments) = (0, SmallVec::<&str, 4>::new(), SmallVec::<&str, 4>::new());
         loop {
             let end = lex::name_end(text, at);
             names.push(lex::unquoted(&text[at..end]));

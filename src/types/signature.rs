@@ -200,7 +200,7 @@ impl<'a> Signature<'a> {
     /// Parses `text` if it is a lowered function type.
     pub(super) fn parse(types: &Types<'a>, text: &'a str) -> Option<Self> {
         let Outline { bare, parameters, mut results, pattern } = Outline::of(text)?;
-        let pattern_names: SmallVec<[_; 4]> = generics::names_in_clauses(pattern.0).collect();
+        let pattern_names: SmallVec<_, 4> = generics::names_in_clauses(pattern.0).collect();
         let pattern_arguments = types.intern_list(pattern.1);
         let entry = |text| {
             let (place, mut parameter) = Parameter::parse(types, text);
@@ -216,7 +216,7 @@ impl<'a> Signature<'a> {
         {
             results = inside;
         }
-        let outputs: SmallVec<[_; 4]> = lex::list(results).map(entry).collect();
+        let outputs: SmallVec<_, 4> = lex::list(results).map(entry).collect();
         let outputs_at = |wanted| outputs.iter().filter(move |(place, _)| *place == wanted).map(|&(_, output)| output);
         let parameters = types.slice(lex::list(parameters).map(|text| entry(text).1));
         parameters.iter().all(|parameter| !parameter.convention.is_out()).then(|| Self {

@@ -14,7 +14,7 @@ pub(super) const UNKNOWN_TYPE: &str = "#unknown";
 
 impl<'a> Types<'a> {
     /// Interns each type of a comma-separated list.
-    pub fn intern_list(&self, list: &'a str) -> SmallVec<[Ty; 4]> {
+    pub fn intern_list(&self, list: &'a str) -> SmallVec<Ty, 4> {
         lex::list(list).map(|text| self.intern(text)).collect()
     }
 

@@ -187,7 +187,7 @@ impl<'a> Types<'a> {
     }
 
     pub(super) fn slice<T: Copy>(&self, items: impl IntoIterator<Item = T>) -> &'a [T] {
-        self.arena.alloc_slice_copy(&items.into_iter().collect::<smallvec::SmallVec<[T; 8]>>())
+        self.arena.alloc_slice_copy(&items.into_iter().collect::<smallvec::SmallVec<T, 8>>())
     }
 }
 

@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 32;
 /// An address as the value that it comes from and the projections on the way, innermost first.
 pub(super) struct Path {
     pub root: Value,
-    steps: SmallVec<[Inst; 4]>,
+    steps: SmallVec<Inst, 4>,
 }
 
 impl Path {

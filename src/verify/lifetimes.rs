@@ -29,7 +29,7 @@ pub(super) enum Need {
     Allocated(Value),
 }
 
-pub(super) type Needs = SmallVec<[Need; 4]>;
+pub(super) type Needs = SmallVec<Need, 4>;
 
 /// What the walk knows of one value.
 #[derive(Clone, Copy, Default)]
@@ -217,7 +217,7 @@ impl<'a> Flow<'_, 'a> {
         while let [Need::Open(outer)] = needs[..]
             && self.f.defined_by(outer, Opcode::BeginAccess).is_some()
         {
-            *needs = Needs::from_slice(self.lifetimes.needs(outer));
+            *needs = Needs::from(self.lifetimes.needs(outer));
         }
     }
 
@@ -398,7 +398,7 @@ impl<'a> Flow<'_, 'a> {
             Need::Open(_) => false,
         };
         let owner = |lifetime: u32| self.lifetimes.owners[lifetime as usize];
-        let broken: SmallVec<[Value; 2]> = (watchers.intersection(&self.state.open).map(owner))
+        let broken: SmallVec<Value, 2> = (watchers.intersection(&self.state.open).map(owner))
             .filter(|&watcher| self.lifetimes.needs(watcher).iter().any(is_broken))
             .collect();
         for watcher in broken {

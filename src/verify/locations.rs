@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::ir::{Function, Inst, MemoryUse, Opcode, Use, Value};
 use crate::types::Ty;
@@ -132,7 +132,7 @@ impl<'a> Locations<'a> {
     /// Numbers leaves depth first, so that those of each node are consecutive.
     fn number_leaves(&mut self, f: &Function<'a>) {
         let Self { nodes, leaves, .. } = self;
-        let mut pending: SmallVec<[(usize, bool); 8]> = smallvec![(0, false)];
+        let mut pending: SmallVec<(usize, bool), 8> = SmallVec::from([(0, false)]);
         while let Some((index, is_leaving)) = pending.pop() {
             if is_leaving {
                 nodes[index].leaves.end = leaves.len() as u32;
@@ -196,10 +196,10 @@ fn field_of<'a>(f: &Function<'a>, projection: Inst) -> Option<Field<'a>> {
 
 impl Leaf<'_> {
     /// The types of what it holds, if they are known.
-    pub fn types(&self, f: &Function<'_>) -> Option<SmallVec<[Ty; 4]>> {
+    pub fn types(&self, f: &Function<'_>) -> Option<SmallVec<Ty, 4>> {
         let whole = f.value_type(self.address)?;
         if self.excluded.is_empty() {
-            return Some(smallvec![whole]);
+            return Some(SmallVec::from([whole]));
         }
         let mut types = f.type_scope().component_types(whole)?;
         let (members, mut index) = (f.type_scope().members(whole), 0);

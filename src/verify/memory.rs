@@ -197,7 +197,7 @@ impl<'a> Flow<'_, 'a> {
 
     /// For each edge of a switch, whether it may be taken for a case with nothing to destroy.
     #[inline]
-    pub fn trivial_edges(&self, block: Block) -> SmallVec<[bool; 4]> {
+    pub fn trivial_edges(&self, block: Block) -> SmallVec<bool, 4> {
         let (f, switch) = (self.f, self.f.terminator(block));
         let may_track_more = || f.may_contain(Opcode::AllocStack) || f.may_contain(Opcode::BeginApply);
         match f.opcode(switch) {
@@ -243,7 +243,7 @@ impl<'a> Flow<'_, 'a> {
         if self.state.owed.is_subset_of(&self.state.initialized) {
             return;
         }
-        let disputed: SmallVec<[u32; 4]> = self.state.owed.difference(&self.state.initialized).collect();
+        let disputed: SmallVec<u32, 4> = self.state.owed.difference(&self.state.initialized).collect();
         for leaf in disputed {
             if !self.f.is_dead_end(block) {
                 let is_leak = self.needs_destroying(leaf);
@@ -277,7 +277,7 @@ impl<'a> Flow<'_, 'a> {
     /// Asks the type of each of `leaves` that is not as expected whether that matters.
     #[inline(never)]
     fn judge_each(&mut self, at: Inst, leaves: Leaves, expected: Expected) {
-        let unexpected: SmallVec<[u32; 4]> = match expected {
+        let unexpected: SmallVec<u32, 4> = match expected {
             Expected::Destroyed => self.state.owed.find_in(leaves, true).collect(),
             _ => self.state.initialized.find_in(leaves, false).collect(),
         };

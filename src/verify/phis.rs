@@ -75,7 +75,7 @@ impl Flow<'_, '_> {
             return;
         }
         let passed = f.branch_arguments(branch, index).map(|operand| f.used_value(operand));
-        let passed: SmallVec<[(Value, Value); 4]> = passed.zip(f.arguments(target).iter().copied()).collect();
+        let passed: SmallVec<(Value, Value), 4> = passed.zip(f.arguments(target).iter().copied()).collect();
         // The phi in which each lifetime that ends here goes on.
         let mut successors = EntityMap::<Value, Value>::new();
         for &(value, phi) in &passed {
@@ -92,11 +92,9 @@ impl Flow<'_, '_> {
         for &(value, phi) in &passed {
             let (link, mut needs) = (self.lifetimes.link(value), Needs::new());
             match f.ownership(phi) {
-                Ownership::Guaranteed if link.lifetime.is_some() => {
-                    needs.extend_from_slice(self.lifetimes.needs(value))
-                }
+                Ownership::Guaranteed if link.lifetime.is_some() => needs.extend(self.lifetimes.needs(value)),
                 Ownership::Guaranteed => self.lifetimes.add_anchors(f, value, &mut needs),
-                Ownership::Owned if link.closure.is_some() => needs.extend_from_slice(self.lifetimes.needs(value)),
+                Ownership::Owned if link.closure.is_some() => needs.extend(self.lifetimes.needs(value)),
                 _ => continue,
             }
             let known = self.phis.get_or_insert_with(phi, Phi::default);

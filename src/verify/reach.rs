@@ -37,7 +37,7 @@ impl Reach {
                 reach.insts.insert(user);
                 reach.affects_stack |= f.deallocates_stack(user);
                 // Whether its result is an address follows its operand.
-                changed.extend(Some(user).filter(|_| f.opcode(user).info().result_type == TypeRule::Operand(0)));
+                changed.extend((f.opcode(user).info().result_type == TypeRule::Operand(0)).then_some(user));
             }
         }
         // The rules of these look at more than their operands' definitions.

@@ -14,7 +14,7 @@ use crate::types::{Convention, DeclFlags, Parameter};
 pub(super) type Check = Result<(), &'static str>;
 
 pub(super) fn require(holds: bool, message: &'static str) -> Check {
-    if holds { Ok(()) } else { Err(message) }
+    holds.ok_or(message)
 }
 
 pub(super) fn check(f: &Function<'_>, strictness: Strictness, reach: Option<&Reach>, findings: &mut Findings) {

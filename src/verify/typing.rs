@@ -23,7 +23,7 @@ pub(super) fn check(f: &Function<'_>, inst: Inst) -> Check {
             }
         }
         Opcode::Return => {
-            let results: SmallVec<[Ty; 4]> =
+            let results: SmallVec<Ty, 4> =
                 f.signature().direct_results(f.has_opaque_values()).map(|result| result.ty).collect();
             agree(f.operand(inst, 0), Some(f.types().tuple(&results)))?;
         }

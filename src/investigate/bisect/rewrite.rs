@@ -1,7 +1,5 @@
 //! Finds the one rewrite of a function at which things go wrong.
 
-use std::convert::Infallible;
-
 use super::Rewrite;
 use crate::investigate::minimize::first_where;
 use crate::investigate::replay::{Replay, Subpass};
@@ -13,7 +11,7 @@ pub(super) fn describe(replay: Replay<'_>, subpass: Subpass, is_of_good: bool) -
 }
 
 fn first(low: usize, high: usize, mut holds: impl FnMut(usize) -> bool) -> usize {
-    let Ok(found) = first_where(low, high, |number| Ok::<_, Infallible>(holds(number)));
+    let Ok(found) = first_where(low, high, |number| Ok::<_, !>(holds(number)));
     found
 }
 

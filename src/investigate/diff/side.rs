@@ -227,7 +227,7 @@ fn read_dumps(corpus: &Corpus) -> PackageSide {
                 }
                 side.functions.push(function);
             }
-            Ok::<_, std::convert::Infallible>(())
+            Ok::<_, !>(())
         });
     PackageSide { names, ..side }
 }

@@ -14,7 +14,7 @@ struct Move {
     value: Value,
     phi: Value,
     /// The moves that overwrite where `value` is, and so wait for it to be read.
-    delays: SmallVec<[usize; 2]>,
+    delays: SmallVec<usize, 2>,
     waits_for: usize,
     /// Where `value` was put to break a cycle.
     saved: Option<Value>,
@@ -23,7 +23,7 @@ struct Move {
 impl Rewriter<'_, '_> {
     pub fn lower_branch(&mut self, branch: Inst) {
         let block = self.edit.block_of(branch);
-        let (mut kept, mut moves) = (SmallVec::<[Value; 4]>::new(), Vec::new());
+        let (mut kept, mut moves) = (SmallVec::<Value, 4>::new(), Vec::new());
         for (operand, &phi) in self.edit.operand_uses(branch).zip(self.edit.arguments(self.edit.successors(block)[0])) {
             let value = self.edit.used_value(operand);
             if !self.survey.is_opaque(phi) {
@@ -38,7 +38,7 @@ impl Rewriter<'_, '_> {
     }
 
     fn find_dependencies(&mut self, moves: &mut [Move]) {
-        let mut targets = EntityMap::<Value, SmallVec<[(usize, Place); 1]>>::new();
+        let mut targets = EntityMap::<Value, SmallVec<(usize, Place), 1>>::new();
         for (index, pending) in moves.iter().enumerate() {
             let place = self.storage.place(pending.phi);
             targets.get_or_insert_with(place.root, SmallVec::new).push((index, place));

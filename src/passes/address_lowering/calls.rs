@@ -13,7 +13,7 @@ impl<'a> Rewriter<'_, 'a> {
     pub fn lower_arguments(&mut self) {
         let (entry, signature) = (self.edit.entry(), self.edit.signature());
         let start = self.edit.first_inst(entry);
-        let arguments: SmallVec<[Value; 8]> = self.edit.arguments(entry).into();
+        let arguments: SmallVec<Value, 8> = self.edit.arguments(entry).into();
         for (index, &argument) in arguments.iter().enumerate() {
             let is_indirect = signature.argument(index, arguments.len()).is_some_and(|p| becomes_address(p.convention));
             if is_indirect && self.survey.held.contains_key(argument) {
@@ -30,7 +30,7 @@ impl<'a> Rewriter<'_, 'a> {
     }
 
     pub fn lower_exit(&mut self, exit: Inst) {
-        let mut direct = SmallVec::<[Value; 4]>::new();
+        let mut direct = SmallVec::<Value, 4>::new();
         let operands = forms::exit_operands(&self.edit, exit);
         let at = operands.first().map_or(exit, |&(operand, _)| self.edit.user(operand));
         for (operand, position) in operands {
@@ -102,9 +102,9 @@ impl<'a> Rewriter<'_, 'a> {
         let returned = forms::returned_value(&self.edit, inst).expect("the survey saw it");
         let destructure = forms::sole_destructure(&self.edit, returned)
             .filter(|_| signature.results.len() > 1 && has_out_results(signature));
-        let results: SmallVec<[Value; 4]> =
+        let results: SmallVec<Value, 4> =
             destructure.map_or_else(|| [returned].into_iter().collect(), |inst| self.edit.results(inst).collect());
-        let (mut addresses, mut received, mut direct) = (Vec::new(), Vec::new(), SmallVec::<[Value; 4]>::new());
+        let (mut addresses, mut received, mut direct) = (Vec::new(), Vec::new(), SmallVec::<Value, 4>::new());
         for (&value, result) in results.iter().zip(signature.results) {
             if is_out(result) {
                 addresses.push(self.destination(value, inst, temporaries));
@@ -130,7 +130,7 @@ impl<'a> Rewriter<'_, 'a> {
                 && self.edit.is_value_trivial(value).is_unknown()
                 && !self.edit.is_dead_end(self.edit.block_of(at))
         };
-        let unused: SmallVec<[_; 1]> = received.iter().filter(seems_to_leak).copied().collect();
+        let unused: SmallVec<_, 1> = received.iter().filter(seems_to_leak).copied().collect();
         let lowered = self.call_with_outputs(inst, &addresses);
         if has_out_results(signature) {
             self.replace_direct_results(call, lowered, returned, &direct, after[0]);
@@ -173,7 +173,7 @@ impl<'a> Rewriter<'_, 'a> {
 
     /// Takes the `direct` parts of the old tuple or result `returned` from the `lowered` call.
     fn replace_direct_results(&mut self, call: Call<'a>, lowered: Inst, returned: Value, direct: &[Value], at: Inst) {
-        let types: Option<SmallVec<[_; 4]>> = direct.iter().map(|&value| self.edit.spellable_type(value)).collect();
+        let types: Option<SmallVec<_, 4>> = direct.iter().map(|&value| self.edit.spellable_type(value)).collect();
         let ty = types.map(|types| self.edit.types().tuple(&types));
         let new = if self.edit.opcode(lowered) == Opcode::TryApply {
             let is_owned = call.signature.results.iter().any(|result| result.convention == Convention::Owned);

@@ -68,7 +68,7 @@ pub fn coalesce_phis(cx: &mut PassCx<'_, '_, Bail>, survey: &Survey, storage: &m
 struct Group {
     /// The members whose blocks are not in `occupants` yet.
     unmeasured: Vec<Value>,
-    occupants: EntityMap<Block, SmallVec<[Value; 2]>>,
+    occupants: EntityMap<Block, SmallVec<Value, 2>>,
 }
 
 struct Coalescer<'s> {
@@ -157,7 +157,7 @@ impl Coalescer<'_> {
             std::mem::swap(&mut smaller, larger);
         }
         for (block, occupants) in smaller.iter() {
-            larger.get_or_insert_with(block, SmallVec::new).extend_from_slice(occupants);
+            larger.get_or_insert_with(block, SmallVec::new).extend(occupants);
         }
     }
 }

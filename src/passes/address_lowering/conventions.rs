@@ -5,7 +5,7 @@
 //! own business. Thunks and closures show no such thing, since they follow another's conventions.
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::layout::Layout;
 use crate::syntax::Reader;
@@ -100,7 +100,7 @@ pub fn passed_directly<'s, 'a>(signature: &'s Signature<'a>) -> impl Iterator<It
 
 /// Visits `ty` and what its optionals and tuples hold, with what `layout` implies of each.
 pub fn for_each_part(types: &Types<'_>, ty: Ty, layout: Layout, visit: &mut dyn FnMut(Ty, Layout)) {
-    let mut pending: SmallVec<[_; 4]> = smallvec![(ty, layout)];
+    let mut pending: SmallVec<_, 4> = SmallVec::from([(ty, layout)]);
     while let Some((ty, layout)) = pending.pop() {
         match types.shape(ty) {
             Shape::Named { name: "Optional", arguments: &[wrapped] } => pending.push((wrapped, layout)),

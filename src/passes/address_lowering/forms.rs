@@ -82,7 +82,7 @@ pub fn returned_tuple(f: &Function<'_>, exit: Inst) -> Option<Inst> {
 
 /// The operands that a `return` or `throw` hands to the caller, each with the position of its
 /// address among the lowered function's arguments if it has one. The function has been prepared.
-pub fn exit_operands(f: &Function<'_>, exit: Inst) -> SmallVec<[(Use, Option<usize>); 2]> {
+pub fn exit_operands(f: &Function<'_>, exit: Inst) -> SmallVec<(Use, Option<usize>), 2> {
     let signature = f.signature();
     if f.opcode(exit) == Opcode::Throw {
         let position = has_out_error(signature).then(|| signature.indirect_outputs().count() - 1);
@@ -112,7 +112,7 @@ pub fn writer(f: &Function<'_>, value: Value) -> Option<Inst> {
 
 /// Each successor of a `switch_enum` that has an argument, with the case whose payload that is.
 /// Without a case, the argument is the enum itself.
-pub fn switch_results<'a>(f: &Function<'a>, switch: Inst) -> SmallVec<[(Block, Value, Option<&'a str>); 2]> {
+pub fn switch_results<'a>(f: &Function<'a>, switch: Inst) -> SmallVec<(Block, Value, Option<&'a str>), 2> {
     let only_other_case = |argument| {
         let whole = f.value_type(f.operand(switch, 0)).filter(|&whole| Some(whole) != f.value_type(argument))?;
         let is_named = |name| f.switch_cases(switch).any(|(case, _)| case == Some(name));

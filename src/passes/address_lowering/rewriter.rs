@@ -37,7 +37,7 @@ pub struct Rewriter<'c, 'a> {
 /// The stack slots and borrows that one instruction needs, outermost first.
 #[derive(Default)]
 pub struct Temporaries {
-    held: SmallVec<[Value; 4]>,
+    held: SmallVec<Value, 4>,
     /// The instruction goes on using them after it has run.
     pub outlast_it: bool,
 }
@@ -68,7 +68,7 @@ pub fn rewrite(mut edit: Rewrite<'_, '_>, mut survey: Survey, storage: Storage) 
 impl Rewriter<'_, '_> {
     /// The address of the opaque `value`, for use at `at`.
     pub fn address(&mut self, value: Value, at: Inst) -> Value {
-        let (mut inner, mut outer) = (SmallVec::<[Value; 4]>::new(), value);
+        let (mut inner, mut outer) = (SmallVec::<Value, 4>::new(), value);
         let mut address = loop {
             if let Some(&address) = self.addresses.get(outer).filter(|&&known| self.edit.is_available_at(known, at)) {
                 break address;
@@ -236,7 +236,7 @@ impl Rewriter<'_, '_> {
             Some(_) => drop(self.addresses.insert(value, address)),
             None if !self.edit.is_used(value) && held.handling != Handling::Owned => {}
             None => {
-                let uses: SmallVec<[Use; 4]> = self.edit.uses(value).collect();
+                let uses: SmallVec<Use, 4> = self.edit.uses(value).collect();
                 let mut build = self.edit.before(at);
                 let loaded = match held.handling {
                     Handling::Trivial => build.load(Attrs::TRIVIAL, address),
@@ -259,7 +259,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The first instruction of each successor of the terminator `inst`.
-    pub fn edge_starts(&self, inst: Inst) -> SmallVec<[Inst; 2]> {
+    pub fn edge_starts(&self, inst: Inst) -> SmallVec<Inst, 2> {
         self.edit.successors(self.edit.block_of(inst)).iter().map(|&next| self.edit.first_inst(next)).collect()
     }
 
@@ -305,7 +305,7 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    fn after_last_uses(&self, value: Value) -> SmallVec<[Point; 4]> {
+    fn after_last_uses(&self, value: Value) -> SmallVec<Point, 4> {
         let f = &*self.edit;
         let (mut uses, mut liveness) = (TransitiveUses::of(f, value), Liveness::of(f, value));
         uses.add_reborrows(f, value);

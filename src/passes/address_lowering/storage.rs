@@ -25,7 +25,7 @@ pub enum Home {
     Phi(Value),
 }
 
-pub type Path = SmallVec<[Step; 4]>;
+pub type Path = SmallVec<Step, 4>;
 
 /// A place in the storage of `root`, which lies in no other value's.
 #[derive(Clone, Debug)]
@@ -119,14 +119,14 @@ impl Storage {
     }
 
     pub fn place(&mut self, value: Value) -> Place {
-        let chain: SmallVec<[Value; 8]> =
+        let chain: SmallVec<Value, 8> =
             std::iter::successors(Some(value), |&inner| Some(self.enclosing.get(inner)?.0)).collect();
         let (&root, inner) = chain.split_last().expect("it holds the value");
         let mut path = Path::new();
         // Linking each value straight to the root keeps long chains of phis cheap.
         for &value in inner.iter().rev() {
             let link = self.enclosing.get_mut(value).expect("it is not the root");
-            path.extend_from_slice(&link.1);
+            path.extend(&link.1);
             *link = (root, path.clone());
         }
         Place { root, path }
@@ -159,7 +159,7 @@ fn find_openers(f: &Function<'_>) -> FxHashMap<String, Inst> {
 
 /// For each indirect result and error, one operand that may be made there.
 fn output_operands(f: &Function<'_>, survey: &Survey) -> EntityMap<Use, usize> {
-    let (mut outputs, mut claimed) = (EntityMap::new(), SmallVec::<[Opcode; 2]>::new());
+    let (mut outputs, mut claimed) = (EntityMap::new(), SmallVec::<Opcode, 2>::new());
     for &exit in survey.work.iter().filter(|&&inst| matches!(f.opcode(inst), Opcode::Return | Opcode::Throw)) {
         if !claimed.contains(&f.opcode(exit)) {
             claimed.push(f.opcode(exit));

@@ -69,7 +69,7 @@ struct Surveyor<'f, 'a> {
 }
 
 fn require(condition: bool, why: Bail, at: Inst) -> Planned<()> {
-    if condition { Ok(()) } else { Err(Refusal { why, at }) }
+    condition.ok_or(Refusal { why, at })
 }
 
 impl Surveyor<'_, '_> {

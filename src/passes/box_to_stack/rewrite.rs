@@ -22,7 +22,7 @@ pub(super) struct Promotion {
     pub contents: Contents,
     pub flags: Attrs,
     pub uses: Uses,
-    pub final_releases: SmallVec<[Inst; 4]>,
+    pub final_releases: SmallVec<Inst, 4>,
 }
 
 /// A box and the address that takes its place.
@@ -105,9 +105,9 @@ fn make_slot(edit: &mut Editor<'_, '_>, promotion: &Promotion) -> Value {
         if is_uninitialized && edit.has_attr(release, Attrs::DEAD_END) {
             continue;
         }
-        let points: SmallVec<[Point; 2]> = match edit.is_terminator(release) {
+        let points: SmallVec<Point, 2> = match edit.is_terminator(release) {
             true => edit.successors(edit.block_of(release)).iter().copied().map(Point::Start).collect(),
-            false => SmallVec::from_elem(Point::After(release), 1),
+            false => SmallVec::from([Point::After(release)]),
         };
         for point in points {
             let mut builder = edit.at(point).located_like(release);

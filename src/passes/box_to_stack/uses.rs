@@ -1,6 +1,6 @@
 //! The uses, within one function, of a box and of the closures that capture it.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Bail;
 use crate::analysis::budget::Budget;
@@ -36,11 +36,11 @@ pub(super) struct Passing {
 #[derive(Default)]
 pub(super) struct Uses {
     /// The uses of the box itself, through copies, borrows and moves.
-    pub of_box: SmallVec<[Use; 8]>,
-    pub passings: SmallVec<[Passing; 2]>,
+    pub of_box: SmallVec<Use, 8>,
+    pub passings: SmallVec<Passing, 2>,
     /// The users that give up a reference, and all the others.
-    pub releases: SmallVec<[Inst; 4]>,
-    pub other_users: SmallVec<[Inst; 8]>,
+    pub releases: SmallVec<Inst, 4>,
+    pub other_users: SmallVec<Inst, 8>,
     pub mark_uninitialized: Option<Inst>,
     /// The first `mark_dependence` among the users.
     pub dependence: Option<Inst>,
@@ -51,7 +51,7 @@ impl Uses {
     /// Follows `root`, an `alloc_box` or an argument of the function, until it escapes.
     pub fn collect(f: &Function<'_>, root: Value, holder: Holder, budget: &Budget) -> Result<Self, Refusal<Bail>> {
         let (mut uses, mut seen) = (Self::default(), EntitySet::new());
-        let mut pending: SmallVec<[(Value, Holder); 8]> = smallvec![(root, holder)];
+        let mut pending: SmallVec<(Value, Holder), 8> = SmallVec::from([(root, holder)]);
         while let Some((value, holder)) = pending.pop() {
             for operand in f.uses(value) {
                 let user = f.user(operand);
@@ -121,7 +121,7 @@ impl Uses {
     /// A coroutine holds its arguments until it ends.
     fn add_call(&mut self, f: &Function<'_>, operand: Use) {
         let call = f.user(operand);
-        let mut ends: SmallVec<[Inst; 2]> = smallvec![call];
+        let mut ends: SmallVec<Inst, 2> = SmallVec::from([call]);
         if f.opcode(call) == Opcode::BeginApply {
             let users = f.results(call).flat_map(|result| f.users(result));
             ends = users.filter(|&user| matches!(f.opcode(user), Opcode::EndApply | Opcode::AbortApply)).collect();

@@ -18,7 +18,7 @@ pub(super) struct Case<'a> {
 
 /// What a walk in reverse postorder has found so far.
 #[derive(Default)]
-pub(super) struct KnownCases<'a>(EntityMap<Value, SmallVec<[(Block, Case<'a>); 2]>>);
+pub(super) struct KnownCases<'a>(EntityMap<Value, SmallVec<(Block, Case<'a>), 2>>);
 
 impl<'a> KnownCases<'a> {
     /// Records that `whole` holds `case` from here on, in `block` and all that it dominates.
@@ -48,7 +48,7 @@ impl<'a> KnownCases<'a> {
 pub(super) struct Fork<'a> {
     pub whole: Value,
     /// Each successor, with its case if only one leads there.
-    pub edges: SmallVec<[(Block, Option<Case<'a>>); 2]>,
+    pub edges: SmallVec<(Block, Option<Case<'a>>), 2>,
 }
 
 impl<'a> Fork<'a> {
@@ -75,7 +75,7 @@ impl<'a> Fork<'a> {
     fn of_select(f: &Function<'a>, select: Inst, block: Block) -> Option<Self> {
         let whole = f.operand(select, 0);
         let choices = f.select_cases(select).map(|(name, result)| Some((name, literal_bit(f, result)?)));
-        let choices: SmallVec<[_; 2]> = choices.collect::<Option<_>>()?;
+        let choices: SmallVec<_, 2> = choices.collect::<Option<_>>()?;
         let edges = f.successors(block).iter().zip([true, false]).map(|(&target, outcome)| {
             let mut names = choices.iter().filter(|choice| choice.1 == outcome).map(|choice| choice.0);
             let only = names.next().filter(|_| names.next().is_none());
@@ -93,7 +93,7 @@ fn literal_bit(f: &Function<'_>, value: Value) -> Option<bool> {
 
 /// The case that a `default` stands for, in an enum of two.
 fn other_case<'a>(f: &Function<'a>, whole: Value, listed: impl Iterator<Item = Option<&'a str>>) -> Option<&'a str> {
-    let listed: SmallVec<[_; 2]> = listed.flatten().collect();
+    let listed: SmallVec<_, 2> = listed.flatten().collect();
     match (f.type_scope().members(f.value_type(whole)?)?, &listed[..]) {
         ([first, second], &[name]) if first.name == name => Some(second.name),
         ([first, second], &[name]) if second.name == name => Some(first.name),

@@ -83,7 +83,7 @@ pub(super) fn sink_out_of_cases<'a>(
     if cases.is_empty() {
         return;
     }
-    let (f, mut by_root) = (cx.func(), EntityMap::<Value, SmallVec<[Inst; 2]>>::new());
+    let (f, mut by_root) = (cx.func(), EntityMap::<Value, SmallVec<Inst, 2>>::new());
     for &from in f.predecessors(join) {
         for retain in search.waiting_for(f, f.terminator(from)) {
             let retains = by_root.get_or_insert_with(f.copyable_rc_root(f.operand(retain, 0)), SmallVec::new);

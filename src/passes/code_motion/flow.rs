@@ -11,7 +11,7 @@ use crate::analysis::retains::RETAINS;
 use crate::ir::{Attrs, Block, Editor, EntityMap, EntitySet, Function, Inst, Opcode, Value};
 use crate::transform::reference_counts::Counting;
 
-pub(super) type Insts = SmallVec<[Inst; 2]>;
+pub(super) type Insts = SmallVec<Inst, 2>;
 
 /// The reachable ones of `counts`, by the value that they count.
 pub(super) fn by_root(f: &Function<'_>, counts: impl IntoIterator<Item = Inst>) -> EntityMap<Value, Insts> {
@@ -98,7 +98,7 @@ impl Flow<'_, '_> {
     fn spread(&self, sources: &[Inst]) -> Result<Stretches, Exhausted> {
         let (f, is_source) = (self.f, sources.iter().copied().collect::<EntitySet<Inst>>());
         let (mut stretches, mut arrivals) = (Stretches::default(), EntityMap::<Block, usize>::new());
-        let mut pending: SmallVec<[Origin; 8]> = sources.iter().copied().map(Origin::Source).collect();
+        let mut pending: SmallVec<Origin, 8> = sources.iter().copied().map(Origin::Source).collect();
         while let Some(origin) = pending.pop() {
             let (block, stop) = (self.block(origin), self.follow(origin, &is_source)?);
             match origin {
@@ -139,7 +139,7 @@ impl Flow<'_, '_> {
     /// Removes all that is connected to `source`. `None` if an earlier web has taken it.
     fn take_web(&self, stretches: &mut Stretches, source: Inst) -> Option<Web> {
         let (mut web, mut entered) = (Web::default(), EntitySet::new());
-        let mut pending = SmallVec::<[Origin; 8]>::from_elem(Origin::Source(source), 1);
+        let mut pending = SmallVec::<Origin, 8>::from([Origin::Source(source)]);
         while let Some(origin) = pending.pop() {
             let stop = match origin {
                 Origin::Source(source) => stretches.of_sources.remove(source).inspect(|_| web.sources.push(source)),

@@ -23,8 +23,8 @@ use crate::types::{Shape, Ty};
 const WINDOW: usize = 6;
 
 /// One instruction for each predecessor, in their order.
-type Twins = SmallVec<[Inst; 2]>;
-type Operands = SmallVec<[Value; 4]>;
+type Twins = SmallVec<Inst, 2>;
+type Operands = SmallVec<Value, 4>;
 
 /// Moves an effect that ends every predecessor to the start of `join`, for as long as there is one.
 pub(super) fn merge_last_effects<'a>(cx: &mut Cx<'_, 'a>, search: &RetainSearch<'_, 'a>, join: Block) {

@@ -166,7 +166,7 @@ fn new_search<'c, 'a>(cx: &Cx<'c, 'a>) -> RetainSearch<'c, 'a> {
 
 /// Whether `added` retains or releases may take the place of `removed`.
 fn check_growth(cx: &Cx<'_, '_>, added: usize, removed: usize) -> Result<(), Bail> {
-    if added <= removed || cx.options().flag(&DUPLICATE) { Ok(()) } else { Err(Bail::Duplicates) }
+    (added <= removed || cx.options().flag(&DUPLICATE)).ok_or(Bail::Duplicates)
 }
 
 /// The deinit rule, for the type of `value`.

@@ -51,7 +51,7 @@ impl Propagation<'_, '_, '_> {
         if let Some(&projection) = uses.projections.iter().find(is_unusual) {
             return refuse(Bail::SlotNotReadOnly, projection);
         }
-        let mut users: SmallVec<[Inst; 8]> = SmallVec::from_slice(&[store]);
+        let mut users: SmallVec<Inst, 8> = SmallVec::from([store]);
         for &leaf in &uses.leaves {
             let user = f.user(leaf);
             if user == store || f.opcode(user) == Opcode::DeallocStack {
@@ -110,7 +110,7 @@ fn guarantees(f: &Function<'_>, value: Value) -> Guarantees {
 
 fn lend(edit: &mut Editor<'_, '_>, copy: Inst, store: Inst) {
     let (original, slot) = (edit.operand(copy, 0), edit.operand(store, 1));
-    let uses: SmallVec<[Use; 8]> = edit.uses(slot).collect();
+    let uses: SmallVec<Use, 8> = edit.uses(slot).collect();
     let target = edit.typed(slot);
     let borrowed = edit.before(store).emit_value(format_args!("store_borrow {original} to {target}"));
     for operand in uses {

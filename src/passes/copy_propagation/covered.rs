@@ -44,7 +44,7 @@ enum Holder {
 #[derive(Default)]
 struct Plan {
     /// The destroys of the original, and its `debug_value`s after the copy.
-    erased: SmallVec<[Inst; 4]>,
+    erased: SmallVec<Inst, 4>,
     /// The holders that take over a lexical lifetime.
     heirs: EntitySet<Value>,
     movement: Movement,
@@ -54,12 +54,11 @@ impl<'a> Propagation<'_, '_, 'a> {
     /// Tries each copy of the owned `original`.
     pub(super) fn fold_covered_destroys(&mut self, original: Value) {
         let f = self.func();
-        let copies: SmallVec<[Inst; 4]> =
-            f.users(original).filter(|&user| f.opcode(user) == Opcode::CopyValue).collect();
+        let copies: SmallVec<Inst, 4> = f.users(original).filter(|&user| f.opcode(user) == Opcode::CopyValue).collect();
         if copies.is_empty() || !f.users(original).any(|user| f.opcode(user) == Opcode::DestroyValue) {
             return;
         }
-        let (mut users, mut heirs) = (None, SmallVec::<[Value; 2]>::new());
+        let (mut users, mut heirs) = (None, SmallVec::<Value, 2>::new());
         for copy in copies {
             let known = users.take().unwrap_or_else(|| self.users_of(original, copy));
             let plan = known.as_ref().map_err(|&refusal| refusal).and_then(|users| self.plan_folding(copy, users));
@@ -181,11 +180,11 @@ impl Plan {
     }
 
     /// Returns the lexical values that it made.
-    fn apply(&self, edit: &mut Editor<'_, '_>, copy: Inst) -> SmallVec<[Value; 2]> {
+    fn apply(&self, edit: &mut Editor<'_, '_>, copy: Inst) -> SmallVec<Value, 2> {
         self.erased.iter().for_each(|&inst| edit.erase(inst));
         edit.replace(copy, edit.operand(copy, 0));
         let make_lexical = |heir| {
-            let uses: SmallVec<[Use; 4]> = edit.uses(heir).collect();
+            let uses: SmallVec<Use, 4> = edit.uses(heir).collect();
             let moved = edit.at(Point::After(edit.first_inst_of(heir))).move_value(Attrs::LEXICAL, heir);
             uses.into_iter().for_each(|operand| edit.set_operand(operand, moved));
             moved

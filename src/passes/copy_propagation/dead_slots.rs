@@ -24,14 +24,14 @@ use crate::transform::owned_lifetime::is_copyable;
 use crate::types::Truth;
 
 /// The indices of the fields that lead from the slot to an address in it.
-type Path = SmallVec<[usize; 2]>;
+type Path = SmallVec<usize, 2>;
 
 /// One stored value.
 struct Held {
     store: Inst,
     path: Path,
     /// The `destroy_addr`s and assignments that release it.
-    releases: SmallVec<[Inst; 2]>,
+    releases: SmallVec<Inst, 2>,
     is_lexical: bool,
 }
 
@@ -56,7 +56,7 @@ impl Propagation<'_, '_, '_> {
         }
     }
 
-    fn plan_slot_removal(&self, slot: Inst, uses: &AddressUses) -> Planned<SmallVec<[Held; 2]>> {
+    fn plan_slot_removal(&self, slot: Inst, uses: &AddressUses) -> Planned<SmallVec<Held, 2>> {
         let f = self.func();
         match is_copyable(f, uses.root) {
             Truth::Yes => {}
@@ -69,7 +69,7 @@ impl Propagation<'_, '_, '_> {
         for &leaf in uses.leaves.iter().filter(|&&leaf| releases(f, f.user(leaf))) {
             releasing.insert(f.user(leaf), path_of(f.used_value(leaf)));
         }
-        let mut all_held = SmallVec::<[Held; 2]>::new();
+        let mut all_held = SmallVec::<Held, 2>::new();
         for store in uses.leaves.iter().map(|&leaf| f.user(leaf)).filter(|&user| stores_owned(f, user)) {
             let path = path_of(f.operand(store, 1)).clone();
             let mut held = Held { store, path, releases: SmallVec::new(), is_lexical: false };
@@ -140,7 +140,7 @@ fn paths(f: &Function<'_>, uses: &AddressUses) -> Planned<EntityMap<Value, Path>
 }
 
 /// Returns the values that the slot held.
-fn remove(edit: &mut Editor<'_, '_>, slot: Inst, uses: &AddressUses, all_held: &[Held]) -> SmallVec<[Value; 4]> {
+fn remove(edit: &mut Editor<'_, '_>, slot: Inst, uses: &AddressUses, all_held: &[Held]) -> SmallVec<Value, 4> {
     let mut values = SmallVec::new();
     for held in all_held {
         let mut value = edit.operand(held.store, 0);

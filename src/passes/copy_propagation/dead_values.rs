@@ -31,10 +31,10 @@ impl Propagation<'_, '_, '_> {
     }
 
     /// The operands that `inst` consumes, which must be destroyed in its place.
-    fn plan_deletion(&self, inst: Inst) -> Planned<SmallVec<[Value; 2]>> {
+    fn plan_deletion(&self, inst: Inst) -> Planned<SmallVec<Value, 2>> {
         let f = self.func();
         let consumes = f.operand_uses(inst).filter(|&operand| f.operand_ownership(operand).is_consume());
-        let mut consumed: SmallVec<[Value; 2]> = consumes.map(|operand| f.used_value(operand)).collect();
+        let mut consumed: SmallVec<Value, 2> = consumes.map(|operand| f.used_value(operand)).collect();
         consumed.retain(|value| f.ownership(*value) == Ownership::Owned);
         if !consumed.iter().all(|&value| f.can_be_operand(value) && f.is_ownership_certain(value)) {
             return refuse(Bail::UnknownType, inst);
@@ -58,7 +58,7 @@ impl Propagation<'_, '_, '_> {
                 }
             }
             let end = if is_variable { Opcode::EndBorrow } else { Opcode::DestroyValue };
-            let destroys: SmallVec<[Inst; 4]> = f.users(result).filter(|&user| f.opcode(user) == end).collect();
+            let destroys: SmallVec<Inst, 4> = f.users(result).filter(|&user| f.opcode(user) == end).collect();
             let is_barrier =
                 |other| other == inst || (is_bound && !self.settings.barriers.is_barrier(f, other).is_no());
             let hoisted = Reachability::backward(f, &destroys, f.block_of(inst), &self.settings.budget, is_barrier)
@@ -111,11 +111,11 @@ fn is_dead(f: &Function<'_>, inst: Inst, keeps_debug_values: bool) -> bool {
 }
 
 /// Returns the operands that `inst` had.
-fn delete(edit: &mut Editor<'_, '_>, inst: Inst, consumed: &[Value]) -> SmallVec<[Value; 4]> {
+fn delete(edit: &mut Editor<'_, '_>, inst: Inst, consumed: &[Value]) -> SmallVec<Value, 4> {
     for &value in consumed {
         edit.before(inst).destroy_value(value);
     }
-    let operands: SmallVec<[Value; 4]> = edit.operands(inst).collect();
+    let operands: SmallVec<Value, 4> = edit.operands(inst).collect();
     if is_take(edit, inst) {
         edit.before(inst).destroy_addr(operands[0]);
     }

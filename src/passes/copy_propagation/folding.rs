@@ -23,7 +23,7 @@ struct End {
     end_borrow: Inst,
     destroy: Inst,
     /// The consuming arguments of the call just before, if it can take the value.
-    arguments: SmallVec<[Use; 1]>,
+    arguments: SmallVec<Use, 1>,
 }
 
 impl Propagation<'_, '_, '_> {
@@ -40,9 +40,9 @@ impl Propagation<'_, '_, '_> {
     }
 }
 
-fn plan(f: &Function<'_>, borrow: Inst) -> Planned<SmallVec<[End; 2]>> {
+fn plan(f: &Function<'_>, borrow: Inst) -> Planned<SmallVec<End, 2>> {
     let borrowed = f.operand(borrow, 0);
-    let mut ends = SmallVec::<[End; 2]>::new();
+    let mut ends = SmallVec::<End, 2>::new();
     for end_borrow in lifetime_ends(f, f.result(borrow)).map(|end| f.user(end)) {
         let mut nearby = f.insts_after(end_borrow).take_while(|&inst| is_ignored_by_hoisting(f, inst));
         match nearby.find(|&inst| f.operands(inst).any(|operand| operand == borrowed)) {
@@ -66,7 +66,7 @@ fn plan(f: &Function<'_>, borrow: Inst) -> Planned<SmallVec<[End; 2]>> {
     };
     for end in &mut ends {
         let operands = call_before(end).into_iter().flat_map(|call| f.operand_uses(call));
-        let arguments: SmallVec<_> = operands.filter(|&operand| uses.contains(operand)).collect();
+        let arguments: SmallVec<_, _> = operands.filter(|&operand| uses.contains(operand)).collect();
         if arguments.iter().all(takes_copy) {
             end.arguments = arguments;
         }

@@ -33,22 +33,22 @@ struct Redirect {
 #[derive(Default)]
 struct Plan {
     /// Copies and moves, each after the one that it reads.
-    transfers: SmallVec<[Inst; 4]>,
-    destroys: SmallVec<[Inst; 4]>,
+    transfers: SmallVec<Inst, 4>,
+    destroys: SmallVec<Inst, 4>,
     /// Each after the one that feeds it.
-    forwards: SmallVec<[Redirect; 2]>,
-    reads: SmallVec<[Redirect; 4]>,
-    consumes: SmallVec<[Redirect; 4]>,
+    forwards: SmallVec<Redirect, 2>,
+    reads: SmallVec<Redirect, 4>,
+    consumes: SmallVec<Redirect, 4>,
     /// The copies that stay, since each serves one consume in its own block.
     kept: EntitySet<Inst>,
-    outside: SmallVec<[Redirect; 2]>,
+    outside: SmallVec<Redirect, 2>,
 }
 
 impl Propagation<'_, '_, '_> {
     pub(super) fn rewrite_guaranteed(&mut self, root: Value) {
         let at = self.func().first_inst_of(root);
         let rewritten = self.attempt(at, self.plan_guaranteed(root, at), |edit, plan| {
-            let sources: SmallVec<[Value; 4]> =
+            let sources: SmallVec<Value, 4> =
                 plan.forwards.iter().map(|forward| edit.result(edit.user(forward.operand))).collect();
             (plan.apply(edit, root), sources)
         });
@@ -67,7 +67,7 @@ impl Propagation<'_, '_, '_> {
             scope
         });
         let mut plan = Plan::default();
-        let mut pending: SmallVec<[(Value, Value); 8]> = SmallVec::from_slice(&[(root, root)]);
+        let mut pending: SmallVec<(Value, Value), 8> = SmallVec::from([(root, root)]);
         while let Some((value, source)) = pending.pop() {
             for operand in f.uses(value) {
                 self.spend(1, at)?;
@@ -148,7 +148,7 @@ impl Plan {
     }
 
     /// Returns the copies that it made outside the scope.
-    fn apply(&self, edit: &mut Editor<'_, '_>, root: Value) -> SmallVec<[Value; 2]> {
+    fn apply(&self, edit: &mut Editor<'_, '_>, root: Value) -> SmallVec<Value, 2> {
         let outer_values = self.redirect_outside_uses(edit, root);
         self.destroys.iter().for_each(|&destroy| edit.erase(destroy));
         for &Redirect { operand, source } in &self.consumes {
@@ -163,13 +163,13 @@ impl Plan {
         }
         self.forwards.iter().for_each(|forward| edit.clear_stated_forwarding(edit.user(forward.operand)));
         self.transfers.iter().filter(|&&transfer| !self.kept.contains(transfer)).for_each(|&inst| edit.erase(inst));
-        let mut outer_copies: SmallVec<_> = outer_values.first().copied().into_iter().collect();
+        let mut outer_copies: SmallVec<_, _> = outer_values.first().copied().into_iter().collect();
         outer_values.into_iter().for_each(|value| outer_copies.extend(balance(edit, value)));
         outer_copies
     }
 
     /// Returns the owned values that stand for guaranteed ones outside the scope, the root's first.
-    fn redirect_outside_uses(&self, edit: &mut Editor<'_, '_>, root: Value) -> SmallVec<[Value; 4]> {
+    fn redirect_outside_uses(&self, edit: &mut Editor<'_, '_>, root: Value) -> SmallVec<Value, 4> {
         let Some(borrow) = edit.def_inst(root).filter(|_| !self.outside.is_empty()) else { return SmallVec::new() };
         let mut needed: EntitySet<Value> = self.outside.iter().map(|redirect| redirect.source).collect();
         let is_needed = |edit: &Editor<'_, '_>, needed: &EntitySet<Value>, forward: &Redirect| {
@@ -200,16 +200,16 @@ impl Plan {
 }
 
 /// Makes the new owned `value` be consumed exactly once on each path. Returns the copies that takes.
-fn balance(edit: &mut Editor<'_, '_>, value: Value) -> SmallVec<[Value; 2]> {
+fn balance(edit: &mut Editor<'_, '_>, value: Value) -> SmallVec<Value, 2> {
     let mut liveness = Liveness::of(edit, value);
-    let consumes: SmallVec<[Use; 4]> = lifetime_ends(edit, value).collect();
+    let consumes: SmallVec<Use, 4> = lifetime_ends(edit, value).collect();
     let others = edit.uses(value).filter(|&operand| !edit.operand_ownership(operand).is_consume());
     TransitiveUses::through(edit, value, others)
         .users(edit)
         .for_each(|user| liveness.add(edit, user, Interest::NonEnding));
     consumes.iter().for_each(|&consume| liveness.add(edit, edit.user(consume), Interest::Ending));
     let mut claimed = EntitySet::new();
-    let (mut copies, mut spare) = (SmallVec::new(), SmallVec::<[Inst; 2]>::new());
+    let (mut copies, mut spare) = (SmallVec::new(), SmallVec::<Inst, 2>::new());
     for consume in consumes {
         let user = edit.user(consume);
         let is_last = liveness.interest(user) == Some(Interest::Ending) && !liveness.is_live_after(edit, user);

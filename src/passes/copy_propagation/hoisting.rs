@@ -22,7 +22,7 @@ use crate::types::Truth;
 struct Hoist {
     value: Value,
     region: Reachability,
-    new_ends: SmallVec<[Point; 4]>,
+    new_ends: SmallVec<Point, 4>,
     old_ends: EntitySet<Inst>,
 }
 
@@ -41,12 +41,12 @@ impl Hoist {
 pub(super) struct CopiedBorrow {
     pub copies: EntitySet<Inst>,
     /// The other uses of the borrow, of its copies and of copies of its parts, and those that depend on them.
-    pub uses: SmallVec<[Use; 8]>,
+    pub uses: SmallVec<Use, 8>,
 }
 
 impl CopiedBorrow {
     pub fn of(f: &Function<'_>, borrow: Inst) -> Planned<Self> {
-        let (mut copies, mut direct) = (EntitySet::new(), SmallVec::<[Use; 8]>::new());
+        let (mut copies, mut direct) = (EntitySet::new(), SmallVec::<Use, 8>::new());
         let mut values = Worklist::from_iter([f.result(borrow)]);
         while let Some(value) = values.pop() {
             let is_whole = value == f.result(borrow) || f.def_inst(value).is_some_and(|def| copies.contains(def));
@@ -74,7 +74,7 @@ pub(super) fn contained_uses(
     f: &Function<'_>,
     def: Value,
     operands: impl IntoIterator<Item = Use>,
-) -> Planned<SmallVec<[Use; 8]>> {
+) -> Planned<SmallVec<Use, 8>> {
     let uses = TransitiveUses::through(f, def, operands);
     match (uses.pointer_escape(), uses.reborrows.first()) {
         (Some(escape), _) => Err(refusal(Obstacle::Escape(escape.kind, escape.at), escape.at)),
@@ -96,10 +96,10 @@ impl Propagation<'_, '_, '_> {
         copies.inspect(|copies| copies.iter().for_each(|&copy| self.definitions.add(f, f.result(copy)))).is_some()
     }
 
-    fn plan_shrinking(&self, borrow: Inst) -> Planned<(Hoist, SmallVec<[Inst; 2]>)> {
+    fn plan_shrinking(&self, borrow: Inst) -> Planned<(Hoist, SmallVec<Inst, 2>)> {
         let f = self.func();
         self.spend(1, borrow)?;
-        let ends: SmallVec<[Inst; 4]> = lifetime_ends(f, f.result(borrow)).map(|end| f.user(end)).collect();
+        let ends: SmallVec<Inst, 4> = lifetime_ends(f, f.result(borrow)).map(|end| f.user(end)).collect();
         if let Some(&branch) = ends.iter().find(|&&end| f.opcode(end) != Opcode::EndBorrow) {
             return refuse(Bail::BorrowNotContained, branch);
         }
@@ -122,7 +122,7 @@ impl Propagation<'_, '_, '_> {
 
     fn plan_destroy_hoisting(&self, value: Value, at: Inst) -> Planned<Hoist> {
         let f = self.func();
-        let destroys: SmallVec<[Inst; 4]> =
+        let destroys: SmallVec<Inst, 4> =
             f.users(value).filter(|&user| f.opcode(user) == Opcode::DestroyValue).collect();
         let hoist = self.plan_hoist(value, &destroys, &contained_uses(f, value, f.uses(value))?)?;
         match is_copyable(f, value) {
@@ -147,7 +147,7 @@ impl Propagation<'_, '_, '_> {
             .map_err(|exhausted| refusal(exhausted, at))?;
         let mut old_ends: EntitySet<Inst> = ends.iter().copied().collect();
         let is_new = |stop: &Point| !stop.resolve(f).1.is_some_and(|next| old_ends.remove(next));
-        let new_ends: SmallVec<_> = region.stops.iter().copied().filter(is_new).collect();
+        let new_ends: SmallVec<_, _> = region.stops.iter().copied().filter(is_new).collect();
         if new_ends.is_empty() {
             refuse(Bail::NothingToGain, at)
         } else if !f.can_be_operand(value) {

@@ -16,7 +16,7 @@ pub(super) fn walk_forward<S: Copy + PartialEq>(
     mut step: impl FnMut(Inst, S) -> Planned<Option<S>>,
 ) -> Planned<()> {
     let mut entered: EntityMap<Block, S> = EntityMap::new();
-    let mut pending: SmallVec<[(Inst, S); 4]> = f.next(start).map(|next| (next, state)).into_iter().collect();
+    let mut pending: SmallVec<(Inst, S), 4> = f.next(start).map(|next| (next, state)).into_iter().collect();
     while let Some((inst, state)) = pending.pop() {
         budget.spend(1).map_err(|exhausted| refusal(exhausted, start))?;
         let Some(state) = step(inst, state)? else { continue };

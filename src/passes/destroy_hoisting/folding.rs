@@ -17,17 +17,17 @@ use crate::passes::Refusal;
 use crate::transform::accesses::is_static_read;
 use crate::types::{Truth, Ty};
 
-type Path<'a> = SmallVec<[Step<'a>; 4]>;
+type Path<'a> = SmallVec<Step<'a>, 4>;
 
 /// What replaces some destroys.
 #[derive(Default)]
 pub struct Folding {
     /// The copies that become takes.
-    pub copies: SmallVec<[Inst; 2]>,
+    pub copies: SmallVec<Inst, 2>,
     /// The debug uses that then come too late.
-    pub debug_values: SmallVec<[Inst; 2]>,
+    pub debug_values: SmallVec<Inst, 2>,
     /// The `begin_access [read]` instructions that must go. One may be listed twice.
-    pub read_accesses: SmallVec<[Inst; 2]>,
+    pub read_accesses: SmallVec<Inst, 2>,
 }
 
 impl Folding {
@@ -46,7 +46,7 @@ impl<'a> Planner<'_, 'a> {
             let at = f.single_predecessor(block).map_or(f.first_inst(block), |from| f.terminator(from));
             return Err(self.held_by(f, storage, at));
         };
-        let (mut folding, mut paths) = (Folding::default(), SmallVec::<[Path<'a>; 2]>::new());
+        let (mut folding, mut paths) = (Folding::default(), SmallVec::<Path<'a>, 2>::new());
         let mut refusal = self.held_by(f, storage, barrier);
         for inst in [barrier].into_iter().chain(f.insts_before(barrier)) {
             self.budget.spend(1 + paths.len()).map_err(|_| Refusal { why: Bail::OverBudget, at: inst })?;
@@ -158,7 +158,7 @@ pub fn covers(f: &Function<'_>, ty: Option<Ty>, paths: &[&[Step<'_>]]) -> Truth 
     match Aggregate::ignoring_deinits(f, ty) {
         Ok(aggregate) => aggregate.parts.iter().enumerate().fold(Truth::Yes, |covered, (index, part)| {
             let enters = |path: &&&[Step<'_>]| path[0] == Step::Field(part.name) || path[0] == Step::Element(index);
-            let below: SmallVec<[_; 4]> = paths.iter().filter(enters).map(|path| &path[1..]).collect();
+            let below: SmallVec<_, 4> = paths.iter().filter(enters).map(|path| &path[1..]).collect();
             covered.and(covers(f, Some(part.ty), &below))
         }),
         Err(Indivisible::UnknownLayout) => Truth::Unknown,

@@ -21,11 +21,11 @@ pub struct Placed {
 pub struct Plan {
     pub root: Value,
     /// The destroys that go, and the assignments that become initializations.
-    pub origins: SmallVec<[Inst; 4]>,
+    pub origins: SmallVec<Inst, 4>,
     /// Those of `origins` whose lifetime now ends earlier.
-    pub moved: SmallVec<[Inst; 4]>,
+    pub moved: SmallVec<Inst, 4>,
     pub distance: usize,
-    pub destroys: SmallVec<[Placed; 4]>,
+    pub destroys: SmallVec<Placed, 4>,
     /// With every debug use that a destroy crosses.
     pub folding: Folding,
 }
@@ -42,7 +42,7 @@ impl<'a> Planner<'_, 'a> {
         // An assignment that is a barrier may read what its old value keeps alive.
         let is_free =
             |&origin: &Inst| f.opcode(origin) != Opcode::CopyAddr || self.deinit_barrier(f, storage, origin).is_no();
-        let origins: SmallVec<[Inst; 4]> = storage.origins.iter().copied().filter(is_free).collect();
+        let origins: SmallVec<Inst, 4> = storage.origins.iter().copied().filter(is_free).collect();
         let reach = Reachability::backward(f, &origins, f.def_block(storage.root), &self.budget, is_barrier)
             .map_err(over_budget)?;
 
@@ -112,7 +112,7 @@ impl<'a> Planner<'_, 'a> {
     ) -> Result<EntitySet<Block>, Exhausted> {
         let branches = stops.keys().filter(|&before| f.opcode(before) == Opcode::Br);
         let targets: EntitySet<Block> = branches.map(|branch| f.successors(f.block_of(branch))[0]).collect();
-        let mut merged = SmallVec::<[_; 2]>::new();
+        let mut merged = SmallVec::<_, 2>::new();
         for join in targets.iter().filter(|&join| f.predecessors(join).len() > 1) {
             let tail_stop = |&from: &Block| {
                 let branch = f.terminator(from);
@@ -124,7 +124,7 @@ impl<'a> Planner<'_, 'a> {
                     .filter(is_stop)
                     .or(kept.filter(|last| is_stop(last) && storage.origins.binary_search(last).is_ok()))
             };
-            if let Some(tails) = f.predecessors(join).iter().map(tail_stop).collect::<Option<SmallVec<[Inst; 4]>>>() {
+            if let Some(tails) = f.predecessors(join).iter().map(tail_stop).collect::<Option<SmallVec<Inst, 4>>>() {
                 merged.push((join, tails));
             }
         }

@@ -67,7 +67,7 @@ impl Roots {
 pub struct Storage {
     pub root: Value,
     /// The destroys and assignments of all of it.
-    pub origins: SmallVec<[Inst; 4]>,
+    pub origins: SmallVec<Inst, 4>,
     /// What no destroy may cross, with the definition of `root`.
     pub users: EntitySet<Inst>,
     /// Those that are deleted if a destroy crosses them.
@@ -84,7 +84,7 @@ impl<'a> Planner<'_, 'a> {
         let destroys_whole = |&user: &Inst| {
             destroyed_address(f, user).is_some_and(|address| f.through_accesses(address).any(|whole| whole == root))
         };
-        let mut origins: SmallVec<[Inst; 4]> =
+        let mut origins: SmallVec<Inst, 4> =
             uses.leaves.iter().map(|&leaf| f.user(leaf)).filter(destroys_whole).collect();
         origins.sort_unstable();
         origins.dedup();
@@ -108,7 +108,7 @@ impl<'a> Planner<'_, 'a> {
         &self,
         f: &Function<'a>,
         uses: &AddressUses,
-        origins: SmallVec<[Inst; 4]>,
+        origins: SmallVec<Inst, 4>,
     ) -> Result<Storage, Refusal<Bail>> {
         let root = uses.root;
         let refuse = |why| Err(Refusal { why, at: origins[0] });
@@ -183,7 +183,7 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn require_all_uses(&self, why: Bail, at: Inst) -> Result<(), Refusal<Bail>> {
-        if self.knows_all_uses { Ok(()) } else { Err(Refusal { why, at }) }
+        self.knows_all_uses.ok_or(Refusal { why, at })
     }
 
     fn respects_barriers(&self, f: &Function<'a>, root: Value) -> bool {

@@ -12,7 +12,7 @@ use crate::types::Convention;
 const MAX_RELEASES: usize = 32;
 
 /// An argument, then a part at each level below it.
-type Path = SmallVec<[Step; 2]>;
+type Path = SmallVec<Step, 2>;
 
 #[derive(Clone, PartialEq)]
 enum Step {
@@ -25,7 +25,7 @@ enum Step {
 pub(super) struct Release {
     pub argument: usize,
     /// The release before each exit.
-    pub insts: SmallVec<[Inst; 2]>,
+    pub insts: SmallVec<Inst, 2>,
 }
 
 #[derive(Default)]
@@ -40,10 +40,10 @@ impl Epilogue {
     /// Also says what ended it early, if a bailout should tell.
     pub fn of(f: &Function<'_>) -> (Self, Option<Bail>) {
         let exits = f.blocks().map(|block| f.terminator(block)).filter(|&last| f.opcode(last).has(Flags::EXITS));
-        let mut tails: SmallVec<[_; 2]> = exits.map(|exit| (exit, effects_before(f, exit).peekable())).collect();
+        let mut tails: SmallVec<_, 2> = exits.map(|exit| (exit, effects_before(f, exit).peekable())).collect();
         let (mut epilogue, mut paths) = (Self::default(), Vec::<Path>::new());
         let obstacle = loop {
-            let insts: Option<SmallVec<[Inst; 2]>> = tails.iter_mut().map(|(_, tail)| tail.peek().copied()).collect();
+            let insts: Option<SmallVec<Inst, 2>> = tails.iter_mut().map(|(_, tail)| tail.peek().copied()).collect();
             let insts = insts.unwrap_or_default();
             let Some(path) = insts.first().and_then(|&first| released_path(f, first)) else { break None };
             let overlaps = |other: &Path| other.iter().zip(&path).all(|(a, b)| a == b);

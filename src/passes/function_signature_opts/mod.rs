@@ -169,7 +169,7 @@ fn check_call(f: &Function<'_>, reader: &Reader<'_>, call: Inst, plan: &Plan) ->
         arguments.zip(&plan.arguments).filter(|(_, argument)| argument.is_taken_apart() || argument.root.is_released());
     let has_result_type = || f.results(call).all(|result| f.can_be_operand(result));
     let is_spellable = named.all(|(value, _)| f.can_be_operand(value)) && (!plan.caller_retains || has_result_type());
-    if is_whole_call && is_spellable { Ok(()) } else { Err(Bail::UnknownLayout) }
+    (is_whole_call && is_spellable).ok_or(Bail::UnknownLayout)
 }
 
 type Decision = Result<Arc<Plan>, Bail>;

@@ -12,7 +12,7 @@ use crate::types::{Truth, Ty};
 #[derive(Default)]
 pub(super) struct Part {
     /// The values that stand for it in the function.
-    pub values: SmallVec<[Value; 1]>,
+    pub values: SmallVec<Value, 1>,
     /// Empty unless it is only ever taken apart.
     pub parts: Vec<Part>,
     /// Its type, without a `$`. Empty for the argument itself.
@@ -21,7 +21,7 @@ pub(super) struct Part {
     /// It has no `parts`, and is used for more than a release that the caller takes over.
     pub is_live: bool,
     /// The releases for which the caller releases it as a whole.
-    pub releases: SmallVec<[Inst; 2]>,
+    pub releases: SmallVec<Inst, 2>,
 }
 
 /// Works out the parts of one argument.
@@ -34,10 +34,10 @@ pub(super) struct Splitter<'s, 'a> {
 }
 
 impl Splitter<'_, '_> {
-    pub fn split(&mut self, values: SmallVec<[Value; 1]>, ty: Ty) -> Part {
+    pub fn split(&mut self, values: SmallVec<Value, 1>, ty: Ty) -> Part {
         let f = self.f;
         let mut part = Part { trivial: f.is_trivial(ty), ..Part::default() };
-        let mut projections = SmallVec::<[Inst; 4]>::new();
+        let mut projections = SmallVec::<Inst, 4>::new();
         for user in values.iter().flat_map(|&value| f.users(value)) {
             match f.opcode(user) {
                 Opcode::DebugValue => {}

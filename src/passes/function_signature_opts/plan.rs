@@ -1,7 +1,6 @@
 //! Decides a function's new signature.
 
 use rustc_hash::FxHashSet;
-use smallvec::smallvec;
 
 use super::Bail;
 use super::epilogue::{Epilogue, Release};
@@ -149,7 +148,7 @@ pub(super) fn check_function(f: &Function<'_>, text: &str) -> Result<(), Bail> {
         && !["@lifetime", "@sil_i", "@sil_sending", "@noDerivative"].iter().any(|part| header.ty.contains(part))
         // A dynamic `Self` uses the last argument without naming it.
         && !text.contains("@dynamic_self");
-    if is_plain { Ok(()) } else { Err(Bail::UnsupportedSignature) }
+    is_plain.ok_or(Bail::UnsupportedSignature)
 }
 
 fn is_generic(f: &Function<'_>, argument: Value) -> bool {
@@ -177,7 +176,7 @@ fn plan_arguments(
     let parameters = f.signature().parameters;
     let plan = |(&value, parameter): (&Value, &Parameter<'_>)| {
         let mut splitter = Splitter { f, releases: &releases, obstacle: *obstacle };
-        let root = splitter.split(smallvec![value], parameter.ty);
+        let root = splitter.split([value].into(), parameter.ty);
         *obstacle = splitter.obstacle;
         let is_dropped =
             settings.drops_dead_arguments && is_optimizable(f, value) && !root.leaves().any(|(leaf, _)| leaf.is_live);

@@ -171,7 +171,7 @@ struct CallSite<'s, 'a> {
 }
 
 /// For each argument, the values of [`Part::all`] if it is taken apart, and else its own.
-type Parts = Vec<SmallVec<[Value; 1]>>;
+type Parts = Vec<SmallVec<Value, 1>>;
 
 fn call_clone(edit: &mut Rewrite<'_, '_>, before: Inst, site: &CallSite<'_, '_>, plan: &Arc<Plan>) -> (Inst, Parts) {
     let recipe = Arc::clone(plan);
@@ -218,7 +218,7 @@ pub(super) fn has_parts(f: &Function<'_>, part: &Part, ty: Ty) -> bool {
 }
 
 /// Appends the values of `part.all()`.
-fn take_apart(builder: &mut Builder<'_, '_>, part: &Part, whole: Value, ty: Ty, values: &mut SmallVec<[Value; 1]>) {
+fn take_apart(builder: &mut Builder<'_, '_>, part: &Part, whole: Value, ty: Ty, values: &mut SmallVec<Value, 1>) {
     values.push(whole);
     if !part.parts.is_empty() {
         let aggregate = Aggregate::ignoring_deinits(builder, ty).expect("planning has taken the type apart");
@@ -230,12 +230,12 @@ fn take_apart(builder: &mut Builder<'_, '_>, part: &Part, whole: Value, ty: Ty, 
 
 /// Does, on each way out of `call`, what the clone has left to its caller.
 fn finish_call(edit: &mut Editor<'_, '_>, call: Inst, parts: &Parts, plan: &Plan) {
-    let exits: SmallVec<[(Point, Option<Value>); 2]> = match *edit.successors(edit.block_of(call)) {
+    let exits: SmallVec<(Point, Option<Value>), 2> = match *edit.successors(edit.block_of(call)) {
         [normal, error] if edit.opcode(call) == Opcode::TryApply => SmallVec::from([
             (Point::Start(normal), edit.arguments(normal).first().copied()),
             (Point::Start(error), None),
         ]),
-        _ => SmallVec::from_elem((Point::After(call), Some(edit.result(call))), 1),
+        _ => SmallVec::from([(Point::After(call), Some(edit.result(call)))]),
     };
     for (point, result) in exits {
         let mut builder = edit.at(point).located_like(call);

@@ -16,11 +16,11 @@ pub(super) struct Plan {
     /// The function has ownership and the type is not trivial.
     pub is_owned: bool,
     /// The loads, stores, destroys and `debug_value`s, each after those that dominate it.
-    pub accesses: SmallVec<[Inst; 8]>,
+    pub accesses: SmallVec<Inst, 8>,
     /// The `store_borrow`s, each with the loads and `debug_value`s that go through it.
-    pub lendings: SmallVec<[(Inst, SmallVec<[Inst; 2]>); 1]>,
+    pub lendings: SmallVec<(Inst, SmallVec<Inst, 2>), 1>,
     /// Projections, deallocations and ends of `store_borrow`s, which only have to go.
-    pub scaffolding: SmallVec<[Inst; 4]>,
+    pub scaffolding: SmallVec<Inst, 4>,
     /// A definition is the last store of its block, or the allocation for an empty slot.
     pub placement: Placement<Inst>,
 }
@@ -56,7 +56,7 @@ pub(super) fn plan(
     });
     let mut definitions = EntityMap::<Block, Inst>::new();
     definitions.insert(home, alloc);
-    let mut needed = SmallVec::<[Block; 4]>::new();
+    let mut needed = SmallVec::<Block, 4>::new();
     for &access in &accesses {
         let block = f.block_of(access);
         // A `debug_value` may follow the end of an owned value, so it must not keep one alive.
@@ -109,16 +109,16 @@ fn holds_owned_value(f: &Function<'_>, ty: Ty, accesses: &[Inst]) -> Result<bool
 
 struct Uses {
     allows_accesses: bool,
-    scaffolding: SmallVec<[Inst; 4]>,
-    store_borrows: SmallVec<[Inst; 1]>,
+    scaffolding: SmallVec<Inst, 4>,
+    store_borrows: SmallVec<Inst, 1>,
 }
 
 impl Uses {
     /// The accesses of `whole`, which is the slot or a `store_borrow` to it.
-    fn collect(&mut self, f: &Function<'_>, whole: Value) -> Result<SmallVec<[Inst; 8]>, Refusal<Bail>> {
+    fn collect(&mut self, f: &Function<'_>, whole: Value) -> Result<SmallVec<Inst, 8>, Refusal<Bail>> {
         let is_lent = f.defined_by(whole, Opcode::StoreBorrow).is_some();
         let mut accesses = SmallVec::new();
-        let mut pending = SmallVec::<[(Value, bool); 4]>::from_slice(&[(whole, false)]);
+        let mut pending = SmallVec::<(Value, bool), 4>::from([(whole, false)]);
         while let Some((address, is_part)) = pending.pop() {
             for operand in f.uses(address) {
                 let user = f.user(operand);

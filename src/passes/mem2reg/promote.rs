@@ -16,12 +16,12 @@ use crate::types::Ty;
 const MAX_EMPTY_NESTING: u32 = 8;
 
 /// Returns the values that the slot held, if they have ownership.
-pub(super) fn promote(edit: &mut Editor<'_, '_>, plan: &Plan) -> SmallVec<[Value; 4]> {
+pub(super) fn promote(edit: &mut Editor<'_, '_>, plan: &Plan) -> SmallVec<Value, 4> {
     // A noncopyable value's lifetime is fixed without a mark.
     let is_lexical =
         plan.is_owned && edit.has_attr(plan.alloc, Attrs::LEXICAL) && !edit.facts(plan.ty).copyable.is_no();
     let promoter = Promoter { plan, is_lexical, variable: DebugVariable::of(edit, plan.alloc) };
-    let mut held: SmallVec<[Value; 4]> = SmallVec::new();
+    let mut held: SmallVec<Value, 4> = SmallVec::new();
     for (store_borrow, accesses) in &plan.lendings {
         held.push(promoter.promote_lending(edit, *store_borrow, accesses));
     }
@@ -124,7 +124,7 @@ impl Promoter<'_> {
         let has_own_scope = edit.ownership(value) == Ownership::Guaranteed && is_lexical(edit, value).is_yes();
         if self.is_lexical && !has_own_scope && edit.ownership(value) != Ownership::None {
             value = edit.before(store_borrow).begin_borrow(Attrs::LEXICAL, value);
-            for user in edit.users(edit.result(store_borrow)).collect::<SmallVec<[Inst; 4]>>() {
+            for user in edit.users(edit.result(store_borrow)).collect::<SmallVec<Inst, 4>>() {
                 if edit.opcode(user) == Opcode::EndBorrow {
                     edit.before(user).end_borrow(value);
                 }
@@ -149,13 +149,13 @@ impl Promoter<'_> {
         let value = if edit.opcode(load) == Opcode::Load {
             let is_derived = |&inst: &Inst| !matches!(edit.opcode(inst), Opcode::AllocStack | Opcode::StoreBorrow);
             let chain = edit.address_chain(edit.operand(load, 0)).filter_map(|address| edit.def_inst(address));
-            let mut projections: SmallVec<[Inst; 4]> =
+            let mut projections: SmallVec<Inst, 4> =
                 chain.take_while(is_derived).filter(|&inst| edit.step(inst).is_some()).collect();
             projections.reverse();
             let is_copy = edit.has_attr(load, Attrs::COPY);
             edit.read_part(load, whole, &projections, is_copy)
         } else if self.is_lexical && edit.ownership(whole) == Ownership::Guaranteed {
-            for user in edit.users(edit.result(load)).collect::<SmallVec<[Inst; 4]>>() {
+            for user in edit.users(edit.result(load)).collect::<SmallVec<Inst, 4>>() {
                 if edit.opcode(user) == Opcode::EndBorrow {
                     edit.erase(user);
                 }
@@ -194,7 +194,7 @@ fn is_empty(edit: &Editor<'_, '_>, ty: Ty, depth: u32) -> bool {
 
 fn empty_value(build: &mut Builder<'_, '_>, ty: Ty) -> Value {
     let aggregate = decompose(build, ty).expect("an empty type is an aggregate");
-    let parts: SmallVec<[Value; 4]> = aggregate.parts.iter().map(|part| empty_value(build, part.ty)).collect();
+    let parts: SmallVec<Value, 4> = aggregate.parts.iter().map(|part| empty_value(build, part.ty)).collect();
     build.aggregate(&aggregate, &parts)
 }
 

@@ -34,7 +34,7 @@ pub(super) fn lower_function<'a>(edit: &mut Editor<'_, 'a>, plan: &Plan<'a>) {
 /// Makes the closure a stack allocation, and states the dependence that its borrows stood for.
 fn lower_closure(edit: &mut Editor<'_, '_>, closure: &Closure) {
     let context = edit.result(closure.inst);
-    let uses: SmallVec<[_; 4]> = edit.uses(context).collect();
+    let uses: SmallVec<_, 4> = edit.uses(context).collect();
     let mut builder = edit.after(closure.inst);
     let dependent = closure.borrowed_captures.iter().fold(context, |value, &capture| {
         builder.emit_value(format_args!("mark_dependence {} on {}", builder.typed(value), builder.typed(capture)))
@@ -57,7 +57,7 @@ fn remove_default_argument(edit: &mut Editor<'_, '_>, block: Block) {
     };
     if let Some(&argument) = default.and_then(|default| edit.arguments(default).first()) {
         let original = edit.operand(terminator, 0);
-        for operand in edit.uses(argument).collect::<SmallVec<[_; 4]>>() {
+        for operand in edit.uses(argument).collect::<SmallVec<_, 4>>() {
             edit.set_operand_and_type(operand, original);
         }
         edit.remove_argument(argument);

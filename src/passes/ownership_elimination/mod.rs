@@ -71,8 +71,8 @@ struct Plan<'a> {
 /// A `partial_apply [on_stack]`.
 struct Closure {
     inst: Inst,
-    borrowed_captures: SmallVec<[Value; 4]>,
-    ends: SmallVec<[Inst; 2]>,
+    borrowed_captures: SmallVec<Value, 4>,
+    ends: SmallVec<Inst, 2>,
 }
 
 #[derive(Clone)]
@@ -115,7 +115,7 @@ fn plan_closure(f: &Function<'_>, inst: Inst) -> Result<Closure, Refusal<Bail>> 
         Untracked::NonForwardingConsume(at) => Refusal { why: Bail::NonForwardingConsume, at },
     })?;
     let captures = f.operands(inst).skip(1).filter(|&capture| f.ownership(capture) != Ownership::None);
-    let borrowed_captures: SmallVec<_> = captures.collect();
+    let borrowed_captures: SmallVec<_, _> = captures.collect();
     if !borrowed_captures.iter().chain([&f.result(inst)]).all(|&value| f.can_be_operand(value)) {
         return Err(Refusal { why: Bail::UnknownType, at: inst });
     }
@@ -147,7 +147,7 @@ impl Members<'_> {
     }
 }
 
-fn destroys_through_moves(f: &Function<'_>, value: Value) -> SmallVec<[Inst; 2]> {
+fn destroys_through_moves(f: &Function<'_>, value: Value) -> SmallVec<Inst, 2> {
     let (mut destroys, mut pending) = (SmallVec::new(), Worklist::from_iter([value]));
     while let Some(value) = pending.pop() {
         for user in f.users(value) {

@@ -111,7 +111,7 @@ fn provide(
             build.result(projected)
         });
         let taken = build.load(Attrs::TAKE, part);
-        let parts: SmallVec<[Inst; 4]> = split.split_in_place(edit, inst);
+        let parts: SmallVec<Inst, 4> = split.split_in_place(edit, inst);
         pending.extend(parts.into_iter().filter(|_| !is_store).chain(edit.def_inst(taken)));
         return taken;
     }

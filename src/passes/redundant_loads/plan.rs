@@ -26,7 +26,7 @@ pub(super) struct Forwarding<'a> {
     /// Each provider, and how to split it if a take wants only a part of its value.
     pub providers: Vec<(Provider, Option<Memberwise<'a>>)>,
     /// The `mark_dependence` instructions that the address comes through.
-    pub dependences: SmallVec<[Inst; 1]>,
+    pub dependences: SmallVec<Inst, 1>,
     /// A variable's memory kept the value alive across a deinit barrier, so now the value must do so itself.
     /// A noncopyable one does anyway.
     pub is_lexical: bool,
@@ -67,11 +67,11 @@ fn plan_forwarding<'a>(
     f: &Function<'a>,
     load: Load,
     ty: Ty,
-    providers: SmallVec<[Provider; 2]>,
+    providers: SmallVec<Provider, 2>,
     is_lexical: bool,
 ) -> Result<Forwarding<'a>, Refusal<Bail>> {
     let address = f.operand(load.inst, 0);
-    let dependences: SmallVec<[Inst; 1]> =
+    let dependences: SmallVec<Inst, 1> =
         f.address_chain(address).filter_map(|address| f.defined_by(address, Opcode::MarkDependence)).collect();
     if let Some(&at) = dependences.iter().find(|&&mark| load.is_owned() && f.has_attr(mark, Attrs::NONESCAPING)) {
         return Err(Refusal { why: Bail::ScopedDependence, at });

@@ -48,7 +48,7 @@ impl Load {
 pub(super) struct Provider {
     pub inst: Inst,
     /// What leads from that value to the one wanted, outermost first.
-    pub projections: SmallVec<[Inst; 4]>,
+    pub projections: SmallVec<Inst, 4>,
 }
 
 pub(super) struct Search<'s, 'c, 'a> {
@@ -83,13 +83,13 @@ impl<'s, 'c, 'a> Search<'s, 'c, 'a> {
     }
 
     /// One provider of `place` for each path. `place` is all or a part of what is loaded.
-    pub fn providers(&mut self, place: &Place<'a>) -> Result<SmallVec<[Provider; 2]>, Refusal<Bail>> {
+    pub fn providers(&mut self, place: &Place<'a>) -> Result<SmallVec<Provider, 2>, Refusal<Bail>> {
         let (f, load) = (self.f, self.load.inst);
         let refuse = |why| Err(Refusal { why, at: load });
         let mut providers = SmallVec::new();
         // The blocks that were walked from their end, and whether the value comes from above them.
         let mut walked = EntityMap::<Block, bool>::new();
-        let mut pending = SmallVec::<[Block; 8]>::new();
+        let mut pending = SmallVec::<Block, 8>::new();
         match self.walk(place, f.insts_before(load))? {
             Found::Provider(provider) => providers.push(provider),
             _ => pending.push(f.block_of(load)),

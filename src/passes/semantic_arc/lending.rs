@@ -23,9 +23,9 @@ pub(super) type Lendings = EntityMap<Inst, Lending>;
 
 /// What is done with a slot after the one store to it.
 pub(super) struct Lending {
-    pub destroys: SmallVec<[Inst; 2]>,
+    pub destroys: SmallVec<Inst, 2>,
     /// Every other instruction that needs the slot to hold the value.
-    readers: SmallVec<[Inst; 4]>,
+    readers: SmallVec<Inst, 4>,
 }
 
 impl Planner<'_, '_> {
@@ -79,7 +79,7 @@ impl Lending {
     /// Replaces `store` by a `store_borrow` with ends of its own. The destroys are yet to be erased.
     pub fn apply(&self, edit: &mut Editor<'_, '_>, store: Inst) {
         let (value, slot) = (edit.operand(store, 0), edit.operand(store, 1));
-        let uses: SmallVec<[Use; 4]> =
+        let uses: SmallVec<Use, 4> =
             edit.uses(slot).filter(|&operand| !edit.deallocates_stack(edit.user(operand))).collect();
         let target = edit.typed(slot);
         let lent = edit.after(store).emit_value(format_args!("store_borrow {value} to {target}"));

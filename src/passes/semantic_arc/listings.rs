@@ -15,7 +15,7 @@ pub(super) fn naming(f: &Function<'_>, values: impl IntoIterator<Item = Value>) 
 /// Replaces each listed value that no longer has a lifetime of its own by those that guarantee it.
 pub(super) fn update(edit: &mut Editor<'_, '_>, listings: EntitySet<Inst>) {
     for listing in listings.iter() {
-        let operands: SmallVec<[Value; 4]> = edit.operands(listing).collect();
+        let operands: SmallVec<Value, 4> = edit.operands(listing).collect();
         let updated = emit(edit, Point::Before(listing), operands[0], &operands[1..]);
         edit.replace(listing, updated);
     }
@@ -27,7 +27,7 @@ pub(super) fn add(edit: &mut Editor<'_, '_>, phi: Value, module: &Module<'_>) {
     struct HasListings(bool);
     let search = || HasListings(memchr::memmem::find(module.text().as_bytes(), b"= borrowed %").is_some());
     if edit.form().dialect == Dialect::Untyped || module.shared(search).0 {
-        let uses: SmallVec<[Use; 4]> = edit.uses(phi).collect();
+        let uses: SmallVec<Use, 4> = edit.uses(phi).collect();
         let listed = emit(edit, Point::Start(edit.def_block(phi)), phi, &[phi]);
         uses.into_iter().for_each(|operand| edit.set_operand(operand, listed));
     }

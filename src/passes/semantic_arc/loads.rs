@@ -72,7 +72,7 @@ impl<'a> Planner<'_, 'a> {
         }
         let mut uses = AddressUses::of(f, base.address);
         let mut steps = uses.leaves.len();
-        uses.leaves.retain(|&mut leaf| {
+        uses.leaves.retain(|&leaf| {
             let closure = f.user(leaf);
             if !on_stack::is_on_stack_closure(f, closure) || span.liveness.is_within(f, closure) {
                 return true;

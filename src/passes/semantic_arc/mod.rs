@@ -175,7 +175,7 @@ fn refuse<T>(why: Bail, at: Inst) -> Planned<T> {
 
 enum Plan {
     /// The operand stands in for the result, whose lifetime ended at these instructions.
-    Dissolve(SmallVec<[Inst; 4]>),
+    Dissolve(SmallVec<Inst, 4>),
     /// The operand's lifetime no longer ends at this instruction, but where the result's did.
     Merge(Inst),
     Borrow(Box<Borrowing>),
@@ -239,7 +239,7 @@ impl<'a> Planner<'_, 'a> {
 
     /// Erases the chain of pure instructions that `value` ends, if nothing needs it any more.
     fn erase_unused_projections(&self, edit: &mut Editor<'_, 'a>, value: Value) {
-        let mut pending: SmallVec<[Value; 4]> = SmallVec::from_slice(&[value]);
+        let mut pending: SmallVec<Value, 4> = SmallVec::from([value]);
         while let Some(value) = pending.pop() {
             let is_needed = |user| self.keeps_debug_values || edit.opcode(user) != Opcode::DebugValue;
             let is_unused = |&def: &Inst| {

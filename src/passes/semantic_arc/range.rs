@@ -16,15 +16,15 @@ use crate::types::{DeclKind, Shape, Truth, Ty};
 #[derive(Default)]
 pub(super) struct Range {
     /// The `copy_value` and `load [copy]` instructions that it starts from.
-    pub roots: SmallVec<[Inst; 2]>,
+    pub roots: SmallVec<Inst, 2>,
     pub values: EntitySet<Value>,
     pub lendings: Lendings,
     /// `destroy_value`, `extend_lifetime`, and `destroy_addr` of the slots in `lendings`.
-    pub destroys: SmallVec<[Inst; 4]>,
-    pub moves: SmallVec<[Inst; 1]>,
+    pub destroys: SmallVec<Inst, 4>,
+    pub moves: SmallVec<Inst, 1>,
     /// For each phi one of its branches, and each struct or tuple with several owned operands.
-    pub joins: SmallVec<[Inst; 1]>,
-    forwarders: SmallVec<[Inst; 4]>,
+    pub joins: SmallVec<Inst, 1>,
+    forwarders: SmallVec<Inst, 4>,
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -45,7 +45,7 @@ impl<'a> Planner<'_, 'a> {
                     _ if !f.operand_ownership(operand).is_consume() => {}
                     Opcode::Store if self.on.borrow_temporaries => {
                         let lending = self.lending(f, user)?;
-                        range.destroys.extend_from_slice(&lending.destroys);
+                        range.destroys.extend(&lending.destroys);
                         range.lendings.insert(user, lending);
                     }
                     _ if !self.forwards_guaranteed(f, operand)? => {
@@ -154,8 +154,8 @@ fn is_class(f: &Function<'_>, ty: Ty) -> Truth {
 
 impl Range {
     /// Notes an instruction that forwards part of the range, and returns the values that it consumes.
-    fn add_forwarder(&mut self, f: &Function<'_>, inst: Inst) -> SmallVec<[Value; 2]> {
-        let consumed: SmallVec<_> = owned_operands(f, inst).map(|operand| f.used_value(operand)).collect();
+    fn add_forwarder(&mut self, f: &Function<'_>, inst: Inst) -> SmallVec<Value, 2> {
+        let consumed: SmallVec<_, _> = owned_operands(f, inst).map(|operand| f.used_value(operand)).collect();
         self.joins.extend((consumed.len() > 1).then_some(inst));
         if f.opcode(inst) == Opcode::MoveValue {
             self.moves.push(inst)

@@ -28,10 +28,10 @@ const MAX_EXTENDED: usize = 8;
 #[derive(Default)]
 pub(super) struct Scopes {
     /// The instruction that opens each, outermost first, and where it is to end.
-    pub ends: SmallVec<[(Inst, SmallVec<[Point; 4]>); 1]>,
+    pub ends: SmallVec<(Inst, SmallVec<Point, 4>), 1>,
     /// The destroys of the copies, and the old ends of the extended scopes.
     pub erased: EntitySet<Inst>,
-    extended: SmallVec<[Value; 2]>,
+    extended: SmallVec<Value, 2>,
     may_extend: bool,
 }
 

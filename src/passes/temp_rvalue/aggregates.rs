@@ -72,7 +72,7 @@ impl<'a> Planner<'_, 'a> {
 
 pub fn split(edit: &mut Editor<'_, '_>, slot: Inst, aggregate: &Aggregate<'_>) {
     let attrs = edit.attrs(slot) & (Attrs::LEXICAL | Attrs::DYNAMIC_LIFETIME);
-    let parts: SmallVec<[Value; 4]> =
+    let parts: SmallVec<Value, 4> =
         aggregate.parts.iter().map(|part| edit.before(slot).alloc_stack(attrs, part.ty)).collect();
     for user in edit.users(edit.result(slot)).collect::<Vec<_>>() {
         match edit.opcode(user) {

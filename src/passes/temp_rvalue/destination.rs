@@ -32,7 +32,7 @@ pub struct Plan {
     transfer: Transfer,
     first_use: Inst,
     /// The projections of the destination that must move above `first_use`, innermost first.
-    projections: SmallVec<[Inst; 2]>,
+    projections: SmallVec<Inst, 2>,
     /// How far the destroy of the destination's old value moves, if it has one.
     early_destroy: Option<usize>,
 }
@@ -120,7 +120,7 @@ impl<'a> Planner<'_, 'a> {
 }
 
 /// The projections to move above `inst` so that `address` is available there, innermost first.
-fn movable_projections(f: &Function<'_>, mut address: Value, inst: Inst) -> Option<SmallVec<[Inst; 2]>> {
+fn movable_projections(f: &Function<'_>, mut address: Value, inst: Inst) -> Option<SmallVec<Inst, 2>> {
     let mut projections = SmallVec::new();
     while !f.is_available_at(address, inst) {
         let projection = f.def_inst(address)?;
@@ -158,7 +158,7 @@ pub fn rewrite(edit: &mut Rewrite<'_, '_>, Plan { transfer, first_use, projectio
         edit.mark_moved(destroy);
     }
     transfer.erase(edit);
-    let uses: SmallVec<[_; 4]> =
+    let uses: SmallVec<_, 4> =
         edit.uses(transfer.source).filter(|&operand| edit.opcode(edit.user(operand)) != Opcode::DeallocStack).collect();
     uses.into_iter().for_each(|operand| edit.set_operand(operand, transfer.target));
     dead_code::erase_dead_definitions(edit, [transfer.source]);

@@ -17,7 +17,7 @@ use crate::types::Convention;
 
 /// Where a source that was taken is destroyed, if not where the temporary was.
 pub struct HoistedDestroys {
-    pub points: SmallVec<[Point; 4]>,
+    pub points: SmallVec<Point, 4>,
     pub distance: usize,
 }
 

@@ -194,7 +194,7 @@ struct Plan {
     uses: TempUses,
     access: AccessChange,
     hoisted: Option<HoistedDestroys>,
-    dead_debug_values: SmallVec<[Inst; 2]>,
+    dead_debug_values: SmallVec<Inst, 2>,
 }
 
 fn run(cx: &mut PassCx<'_, '_, Bail>) {

@@ -24,7 +24,7 @@ pub enum AccessChange {
         past: Inst,
     },
     /// The `begin_access` instructions that go, if any.
-    Remove(SmallVec<[Inst; 1]>),
+    Remove(SmallVec<Inst, 1>),
 }
 
 /// Refuses with `why` unless it is known that `at` does not touch what matters.
@@ -48,8 +48,8 @@ impl<'a> Planner<'_, 'a> {
         if source.path.base.address == copy.target {
             return Err(Refusal { why: Bail::TempModified, at: copy.write });
         }
-        let own_accesses: SmallVec<[Inst; 1]> = f.enclosing_accesses(copy.source).collect();
-        let (mut left, mut last_end) = (SmallVec::<[Inst; 1]>::new(), None);
+        let own_accesses: SmallVec<Inst, 1> = f.enclosing_accesses(copy.source).collect();
+        let (mut left, mut last_end) = (SmallVec::<Inst, 1>::new(), None);
         let needs_check = !source.is_constant() || !own_accesses.is_empty();
         for inst in range.insts(f).take_while(|_| needs_check).filter(|&inst| inst != copy.write) {
             self.spend(1, inst)?;

@@ -16,12 +16,12 @@ use crate::passes::Refusal;
 #[derive(Default)]
 pub struct TempUses {
     /// Everything that needs the value, with `takes`. Sorted.
-    pub readers: SmallVec<[Inst; 4]>,
-    pub takes: SmallVec<[Inst; 2]>,
+    pub readers: SmallVec<Inst, 4>,
+    pub takes: SmallVec<Inst, 2>,
     /// Sorted.
-    pub destroys: SmallVec<[Inst; 2]>,
-    pub deallocs: SmallVec<[Inst; 2]>,
-    pub debug_values: SmallVec<[Inst; 1]>,
+    pub destroys: SmallVec<Inst, 2>,
+    pub deallocs: SmallVec<Inst, 2>,
+    pub debug_values: SmallVec<Inst, 1>,
     /// Some take or destroy is of a part only, or happens on one edge only.
     pub is_consumed_in_parts: bool,
 }

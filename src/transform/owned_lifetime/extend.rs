@@ -22,7 +22,7 @@ impl Lifetime {
         if settings.has_dead_ends {
             let copies = self.copies.iter().filter(|_| binds_copies || self.is_lexically_borrowed);
             let root = (binds_root || self.is_lexically_borrowed).then_some(self.root);
-            for value in copies.map(|&copy| f.result(copy)).chain(root).collect::<SmallVec<[Value; 4]>>() {
+            for value in copies.map(|&copy| f.result(copy)).chain(root).collect::<SmallVec<Value, 4>>() {
                 self.extend_along_open_paths(f, value, &Liveness::of_direct_uses(f, value), &settings.budget)?;
             }
             self.extend_along_open_paths(f, self.root, &self.original_liveness(f), &settings.budget)?;
@@ -31,7 +31,7 @@ impl Lifetime {
         let is_own = |destroy| f.operand(destroy, 0) == self.root;
         let is_bound = binds_copies || (binds_root && last.iter().copied().all(is_own));
         if binds_root && !is_bound {
-            let own: SmallVec<[Inst; 4]> = self.destroys.iter().filter(|&destroy| is_own(destroy)).collect();
+            let own: SmallVec<Inst, 4> = self.destroys.iter().filter(|&destroy| is_own(destroy)).collect();
             self.extend_to_barriers(f, &own, settings, true)?;
             last = self.last_destroys(f);
         }
@@ -66,8 +66,8 @@ impl Lifetime {
     }
 
     /// The destroys that lie outside the liveness so far, and that no other follows.
-    fn last_destroys(&self, f: &Function<'_>) -> SmallVec<[Inst; 4]> {
-        let mut last: SmallVec<[Inst; 4]> =
+    fn last_destroys(&self, f: &Function<'_>) -> SmallVec<Inst, 4> {
+        let mut last: SmallVec<Inst, 4> =
             self.destroys.iter().filter(|&destroy| !self.liveness.is_within(f, destroy)).collect();
         if last.len() > 1 {
             let original = self.original_liveness(f);

@@ -95,13 +95,13 @@ pub fn is_copyable(f: &Function<'_>, value: Value) -> Truth {
 struct Lifetime {
     root: Value,
     /// Each after the one that it copies.
-    copies: SmallVec<[Inst; 4]>,
+    copies: SmallVec<Inst, 4>,
     destroys: EntitySet<Inst>,
     /// The consuming uses other than `destroys`: those of the root, then of each copy in turn.
-    consumes: SmallVec<[Use; 4]>,
-    debug_values: SmallVec<[Inst; 2]>,
+    consumes: SmallVec<Use, 4>,
+    debug_values: SmallVec<Inst, 2>,
     /// Branches that must take the root itself, since they pass a borrow of it too.
-    handovers: SmallVec<[Inst; 1]>,
+    handovers: SmallVec<Inst, 1>,
     /// A variable borrows it or a copy, and keeps that alive wherever the borrow is left open.
     is_lexically_borrowed: bool,
     liveness: Liveness,
@@ -122,7 +122,7 @@ impl Lifetime {
             liveness: Liveness::of(f, root),
             open_ends: EntitySet::new(),
         };
-        let mut others: SmallVec<[Use; 8]> = SmallVec::new();
+        let mut others: SmallVec<Use, 8> = SmallVec::new();
         let (mut next, mut visited) = (Some(root), 0);
         while let Some(value) = next {
             for operand in f.uses(value) {

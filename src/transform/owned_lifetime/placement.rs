@@ -24,13 +24,13 @@ pub fn is_ignored_by_hoisting(f: &Function<'_>, inst: Inst) -> bool {
 #[derive(Debug)]
 pub struct Plan {
     root: Value,
-    copies: SmallVec<[Inst; 4]>,
+    copies: SmallVec<Inst, 4>,
     /// The copies that stay, each with the one use that it is for.
     kept_copies: EntityMap<Inst, Use>,
-    new_copies: SmallVec<[Use; 2]>,
-    new_destroys: SmallVec<[(Point, Attrs); 4]>,
+    new_copies: SmallVec<Use, 2>,
+    new_destroys: SmallVec<(Point, Attrs), 4>,
     /// Destroys, and `debug_value`s that would be outside the lifetime.
-    erased: SmallVec<[Inst; 4]>,
+    erased: SmallVec<Inst, 4>,
     pub movement: Movement,
 }
 

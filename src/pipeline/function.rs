@@ -60,12 +60,12 @@ impl<'r, 'a> Phases<'r, 'a> {
     }
 
     #[inline]
-    pub fn parse(&self, id: FunctionId) -> Result<Work<'a>, Problem> {
+    pub fn parse(&self, id: FunctionId) -> Result<Box<Work<'a>>, Problem> {
         let f = self.reader.parse(id).map_err(|error| {
             let status = if error.is_over_limit { Status::OverLimit } else { Status::ParseError };
             Problem::new(status, error.offset, error.message)
         })?;
-        Ok(Work {
+        Ok(Box::new(Work {
             f,
             start: self.start_of(id),
             input: InputCheck::Pending,
@@ -75,7 +75,7 @@ impl<'r, 'a> Phases<'r, 'a> {
             is_unoptimized: false,
             idle_at: SmallVec::new(),
             last_pass: None,
-        })
+        }))
     }
 
     /// Makes the function a clone if it is to be one, and takes stock of it.

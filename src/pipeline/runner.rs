@@ -17,8 +17,8 @@ pub(super) struct Runner<'r, 'a> {
 
 struct Job<'a> {
     outcome: FunctionOutcome,
-    /// `None` once it has failed.
-    work: Option<Work<'a>>,
+    /// `None` once it has failed. It is too large to move about.
+    work: Option<Box<Work<'a>>>,
     requests: Requests,
 }
 
@@ -93,7 +93,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.advance(|timings| &mut timings.verify, |_, work, _| work.verify_output());
         for job in &mut self.jobs {
             job.attempt(&mut self.phases, |phases, job| {
-                job.requests = job.work.take().map_or_else(Vec::new, |work| phases.finish(work, &mut job.outcome));
+                job.requests = job.work.take().map_or_else(Vec::new, |work| phases.finish(*work, &mut job.outcome));
                 Ok(())
             });
         }

@@ -101,11 +101,11 @@ impl<'a> Aggregate<'a> {
     /// `drop_deinit`. Any other wants [`decompose`].
     pub fn ignoring_deinits(f: &Function<'a>, ty: Ty) -> Result<Self, Indivisible> {
         let (ty, types, scope) = (ty.object(), f.types(), f.type_scope());
-        let name = match types.shape(ty) {
-            Shape::Named { name, .. } if name != "Optional" && !scope.is_generic_parameter(ty) => name,
-            Shape::Tuple(_) => "",
+        match types.shape(ty) {
+            Shape::Named { name, .. } if name != "Optional" && !scope.is_generic_parameter(ty) => {}
+            Shape::Tuple(_) => {}
             _ => return Err(Indivisible::NotAggregate),
-        };
+        }
         let Some(decl) = scope.declaration(ty) else {
             let elements = scope.component_types(ty).ok_or(Indivisible::UnknownLayout)?;
             if elements.iter().any(|&element| types.text(element).starts_with("repeat ")) {
@@ -126,7 +126,7 @@ impl<'a> Aggregate<'a> {
         let parts = fields.and_then(|fields| {
             fields.iter().map(|field| Some(Part { name: field.name, ty: field.ty? })).collect::<Option<_>>()
         });
-        Ok(Self { ty, struct_name: Some(name), parts: parts.ok_or(Indivisible::UnknownLayout)? })
+        Ok(Self { ty, struct_name: scope.nominal_name(ty), parts: parts.ok_or(Indivisible::UnknownLayout)? })
     }
 
     /// Whether its own type and those of its parts can all be written in SIL.

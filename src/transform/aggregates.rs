@@ -12,11 +12,8 @@ use crate::types::{Shape, Ty};
 impl Function<'_> {
     /// `#Enum.case!enumelt`, as instructions name a case of the enum `ty`.
     pub fn case_reference(&self, ty: Ty, case: &str) -> String {
-        match self.types().shape(ty) {
-            Shape::Named { name, .. } => format!("#{name}.{case}!enumelt"),
-            Shape::Wrapped(_, inner) => self.case_reference(inner, case),
-            _ => panic!("`{}` is not an enum", self.types().text(ty)),
-        }
+        let name = self.type_scope().nominal_name(ty).expect("a type with cases has a name");
+        format!("#{name}.{case}!enumelt")
     }
 }
 

@@ -187,6 +187,14 @@ impl<'a> TypeScope<'a> {
         None
     }
 
+    /// The name that stands before a member of `ty` in an instruction. That of an alias will not do.
+    pub fn nominal_name(&self, ty: Ty) -> Option<&'a str> {
+        match self.types.shape(self.resolved(ty)?) {
+            Shape::Named { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
     /// The declaration of a struct, enum, class or protocol.
     pub fn declaration(&self, ty: Ty) -> Option<&'a Decl> {
         self.types.declaration(self.resolved(ty)?)

@@ -1,11 +1,11 @@
 //! The SIL type of a value that stands where a signature has a bare generic parameter.
 
 use super::substitute::MAX_NESTING;
-use super::{Decl, DeclKind, Shape, Ty, TypeScope, Types, lex};
+use super::{Decl, DeclKind, Shape, Ty, TypeScope, Types, Wrapper, lex};
 
 impl<'a> Types<'a> {
     /// `ty` without the aliases that decide its layout, such as the `Array<Int>.Element` that a
-    /// substitution leaves.
+    /// substitution leaves. `@dynamic_self` counts as one: a value has the type of its class.
     pub fn without_aliases(&self, scope: &TypeScope<'a>, ty: Ty) -> Ty {
         self.map_layout(scope, ty.object(), 0, &|leaf| leaf)
     }
@@ -29,6 +29,7 @@ impl<'a> Types<'a> {
                 mapped if mapped == wrapped => ty,
                 mapped => self.intern(&format!("Optional<{}>", self.text(mapped))),
             },
+            Shape::Wrapped(Wrapper::DynamicSelf, class) => class,
             Shape::Tuple(elements) => {
                 let mapped: Vec<_> = elements.iter().map(|element| inner(element.ty)).collect();
                 if elements.iter().map(|element| element.ty).eq(mapped.iter().copied()) {

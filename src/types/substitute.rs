@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::lex::{self, byte_at};
-use super::{Shape, Ty, Types};
+use super::{Shape, Ty, Types, Wrapper};
 
 /// Types nest at most this deep before we stop looking inside, and know nothing of them.
 pub(super) const MAX_NESTING: u32 = 64;
@@ -58,7 +58,7 @@ impl<'a> Types<'a> {
     }
 
     /// Whether [`Self::display`] gives valid SIL for `ty`. An inferred type can fall short: a
-    /// function or metatype taken from a declaration or a generic argument is not lowered.
+    /// function, metatype or `Self` taken from a declaration or a generic argument is not lowered.
     pub fn is_spellable(&self, ty: Ty) -> bool {
         // No well-formed type holds `UNKNOWN_TYPE`.
         super::is_well_formed(self.text(ty)) && self.is_lowered(ty, 0)
@@ -67,7 +67,7 @@ impl<'a> Types<'a> {
     fn is_lowered(&self, ty: Ty, depth: u32) -> bool {
         depth < MAX_NESTING
             && match self.shape(ty) {
-                Shape::FormalFunction => false,
+                Shape::FormalFunction | Shape::Wrapped(Wrapper::DynamicSelf, _) => false,
                 Shape::Metatype { is_lowered } => is_lowered,
                 Shape::Named { name: "Optional", arguments: &[inner] } | Shape::Wrapped(_, inner) => {
                     self.is_lowered(inner, depth + 1)

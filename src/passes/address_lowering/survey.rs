@@ -364,6 +364,8 @@ impl Surveyor<'_, '_> {
         let cast = Cast::of(f, inst).ok_or(Refusal { why: Bail::Unsupported, at: inst })?;
         let target = defined_values(f, inst).next().and_then(|result| self.values.own_type(result));
         let stays_in_registers = match (self.values.own_type(source).map(|ty| unwrapped(f, ty)), target) {
+            // Releases and platforms differ in whether they can cast to an archetype in registers.
+            (_, Some(to)) if f.type_scope().is_generic_parameter(to) => false,
             (Some(from), Some(to)) if is_metatype(f, from) => is_metatype(f, to) || self.is_reference(to),
             (Some(from), Some(to)) => self.is_reference(from) && self.is_reference(to),
             _ => false,
@@ -393,9 +395,9 @@ impl Surveyor<'_, '_> {
         let is_loadable = || self.values.layouts.of(ty).loadable.is_yes();
         let is_boxed_error = |bounds: &str| bounds.split(" & ").all(|bound| matches!(bound, "Error" | "Sendable"));
         match (types.shape(ty), scope.declaration(ty).map(|decl| decl.kind)) {
-            (Shape::Wrapped(Wrapper::DynamicSelf, _), _) | (_, Some(DeclKind::Class)) => true,
+            (_, Some(DeclKind::Class)) => true,
             (Shape::Existential(bounds), _) | (Shape::Named { name: bounds, .. }, Some(DeclKind::Protocol)) => {
-                !is_boxed_error(bounds) && is_loadable()
+                !is_boxed_error(bounds) && !bounds.contains('<') && is_loadable()
             }
             (Shape::Archetype(_), _) => is_loadable(),
             _ => scope.is_generic_parameter(ty) && is_loadable(),

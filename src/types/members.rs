@@ -34,6 +34,8 @@ impl<'a> Types<'a> {
             }
             let decl = self.declarations().lookup(name)?;
             let parameters = self.declarations().generic_parameters(name);
+            // With a pack, or an owner that is not declared, nothing says which argument is whose.
+            let arguments = if arguments.len() == parameters.len() { arguments } else { &[] };
             let context = Context { owner: name, parameters: &parameters };
             Some(self.slice(decl.members.iter().map(|member| {
                 let ty = (!member.ty.is_empty()).then(|| {

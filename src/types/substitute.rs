@@ -47,7 +47,7 @@ impl<'a> Types<'a> {
                 out += argument;
             }
             // Expanding a pack is not textual replacement.
-            if out.len() > MAX_SUBSTITUTED_BYTES || argument.starts_with("Pack{") {
+            if out.len() > MAX_SUBSTITUTED_BYTES || argument.starts_with("Pack{") || text[..start].ends_with("each ") {
                 return self.intern(UNKNOWN_TYPE).in_category_of(ty);
             }
         }

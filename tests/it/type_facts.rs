@@ -21,6 +21,9 @@ struct Tagged<Tag> : ~Copyable where Tag : ~Copyable {
 }
 extension Tagged : Copyable where Tag : Copyable {
 }
+struct Row<each Cell, Last> {
+  @_hasStorage var last: Last
+}
 struct State {
   @_hasStorage var number: Int
 }
@@ -68,4 +71,15 @@ fn a_name_that_a_local_type_has_too_gives_no_facts() {
 fn an_argument_that_no_field_holds_can_make_a_type_noncopyable() {
     assert_eq!(layout("", "Tagged<Node>"), (Yes, Yes));
     assert_eq!(layout("<T where T : ~Copyable>", "Tagged<T>"), (Unknown, Yes));
+}
+
+#[test]
+fn a_pack_is_not_substituted_as_one_type() {
+    assert_eq!(layout("", "Row<Int, Node>"), (No, Yes));
+    assert_eq!(layout("", "Row<Int, Int, Node>"), (Unknown, Unknown));
+    Module::new(DECLARATIONS).read(|reader| {
+        let types = reader.types();
+        let cells = types.substitute(types.intern("(repeat each Cell)"), &["Cell"], &[types.intern("Int")]);
+        assert!(!types.is_spellable(cells));
+    });
 }

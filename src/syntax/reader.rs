@@ -6,7 +6,7 @@ use super::limits::{MAX_FUNCTION_BYTES, exceeded_by_line};
 use super::parse::{Parser, Scratch};
 use super::{FunctionId, FunctionItem, Module, ParseError, items, statements};
 use crate::ir::{Function, Header, Padded, Stage, Storage};
-use crate::types::Types;
+use crate::types::{Types, is_well_formed};
 
 /// Swift's lines are seldom shorter, on average.
 const BYTES_PER_INSTRUCTION: usize = 64;
@@ -84,7 +84,9 @@ impl<'a> Reader<'a> {
             return Err(ParseError::over_limit(start, message));
         }
         let header = self.on_one_line(item.header);
-        if !self.types.is_function_type(header.ty) {
+        // A bracket in a comment, or a quote that a line leaves open, may have misplaced the end of a joined type.
+        let is_whole = std::ptr::eq(header.ty, item.header.ty) || is_well_formed(header.ty);
+        if !is_whole || !self.types.is_function_type(header.ty) {
             return Err(ParseError::new(start, "expected a function type"));
         }
 

@@ -226,12 +226,25 @@ fn continues(line: &str, next: &str) -> bool {
     };
     let word = lex::first_word(next);
     match byte_at(next, 0) {
+        // Joined, it would pair with a quote of the next line.
+        _ if has_open_quote(line) => false,
         b'%' | b'(' => !defines_values(),
         b'[' => !line.starts_with('['),
         _ if line.ends_with([',', '(', '=', '<']) || line.ends_with("->") => true,
         _ if label_end(next).is_some() || next.starts_with("bb") => false,
         byte => !byte.is_ascii_lowercase() || continues_instruction(word),
     }
+}
+
+fn has_open_quote(line: &str) -> bool {
+    let mut at = 0;
+    while let Some(quote) = lex::find_any(line, at, *b"\"`") {
+        at = lex::skip_quoted(line, quote);
+        if at == quote + 1 {
+            return true;
+        }
+    }
+    false
 }
 
 #[cfg(test)]

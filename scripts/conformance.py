@@ -157,7 +157,9 @@ def compare_module(path: Path) -> dict[str, Counter[str]]:
 
 
 def instruction_counts(function: list[str]) -> Counter[str]:
-    code = [line for line in map(silfile.uncommented, function) if not line.endswith(":")]
+    # We keep a hand-written line's spacing, and the reader expects Swift's.
+    lines = (re.sub(r" += +", " = ", silfile.uncommented(line)) for line in function)
+    code = [line for line in lines if not line.endswith(":")]
     return Counter({op: count for op, count in silfile.opcodes(code).items() if op not in UNCOUNTED})
 
 

@@ -40,7 +40,10 @@ impl<'s> Frames<'s> {
     pub fn decompress_into(&self, mut out: &mut [u8]) -> io::Result<()> {
         let shares = self.0.iter().map(|&(frame, size)| Some((frame, out.split_off_mut(..size as usize)?)));
         let shares: Vec<_> = shares.collect::<Option<_>>().ok_or(io::ErrorKind::InvalidInput)?;
-        shares.into_par_iter().try_for_each(|(frame, share)| zstd::bulk::decompress_to_buffer(frame, share).map(drop))
+        shares
+            .into_par_iter()
+            .with_max_len(1)
+            .try_for_each(|(frame, share)| zstd::bulk::decompress_to_buffer(frame, share).map(drop))
     }
 }
 

@@ -177,7 +177,7 @@ fn from_utf8_in_parts(bytes: &[u8]) -> Result<&str, usize> {
         let error = simdutf8::compat::from_utf8(&bytes[start(part)..start(part + 1)]).err()?;
         Some(start(part) + error.valid_up_to())
     };
-    match (0..bytes.len().div_ceil(PART_BYTES)).into_par_iter().find_map_first(fault) {
+    match (0..bytes.len().div_ceil(PART_BYTES)).into_par_iter().with_max_len(1).find_map_first(fault) {
         Some(offset) => Err(offset),
         // SAFETY: the parts make up `bytes`, and each is valid.
         None => Ok(unsafe { str::from_utf8_unchecked(bytes) }),
@@ -190,6 +190,7 @@ fn read_in_parts(file: &File, size: u64) -> Result<Vec<u8>, ReadError> {
     bytes
         .par_chunks_mut(PART_BYTES)
         .enumerate()
+        .with_max_len(1)
         .try_for_each(|(index, part)| file.read_exact_at(part, (index * PART_BYTES) as u64))?;
     Ok(bytes)
 }

@@ -1,6 +1,8 @@
 //! The part of a dump's Swift declarations that some of its SIL needs.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::syntax::Module;
 use crate::types::lex;
@@ -19,40 +21,65 @@ pub(super) enum Kept {
 const TYPE_KEYWORDS: [&str; 8] =
     ["struct", "enum", "class", "actor", "protocol", "extension", "typealias", "associatedtype"];
 
-/// The imports and declarations to put above `sil`.
-pub(super) fn text(module: &Module<'_>, kept: Kept, sil: &[&str]) -> String {
-    let blocks: Vec<_> = module.swift_source().flat_map(top_level_blocks).collect();
-    let imports = blocks.iter().filter(|block| block.starts_with("import ")).map(|&block| block.to_owned());
-    let lines: Vec<String> = match kept {
-        Kept::All => blocks.iter().map(|&block| block.to_owned()).collect(),
-        Kept::LayoutsOrImport if module.declarations().is_standard_library() => imports.collect(),
-        Kept::Named => imports.chain(named(blocks.iter().map(|&block| block.to_owned()).collect(), sil)).collect(),
-        Kept::Layouts | Kept::LayoutsOrImport => {
-            let members = sil
-                .iter()
-                .flat_map(|text| text.split('#').skip(1))
-                .flat_map(|reference| words(reference.split([' ', ',']).next().unwrap_or("")).skip(1));
-            let members = members.collect();
-            imports.chain(named(blocks.iter().filter_map(|block| layout_of(block, &members)).collect(), sil)).collect()
+/// The top-level blocks of a module's Swift source.
+pub(super) struct Blocks<'m> {
+    all: Vec<&'m str>,
+    /// The positions of those that declare or extend each type.
+    by_name: FxHashMap<&'m str, Vec<usize>>,
+    is_standard_library: bool,
+}
+
+impl<'m> Blocks<'m> {
+    pub fn of(module: &Module<'m>) -> Self {
+        let all: Vec<_> = module.swift_source().flat_map(top_level_blocks).collect();
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for (position, name) in all.iter().enumerate().filter_map(|(at, block)| Some((at, declared_name(block)?))) {
+            by_name.entry(name).or_default().push(position);
         }
-    };
-    lines.iter().flat_map(|line| [line, "\n"]).collect()
+        Self { all, by_name, is_standard_library: module.declarations().is_standard_library() }
+    }
+
+    /// The imports and declarations to put above `sil`.
+    pub fn text(&self, kept: Kept, sil: &[&str]) -> String {
+        let blocks = self.all.iter().map(|&block| block.to_owned());
+        let imports = self.all.iter().filter(|block| block.starts_with("import ")).map(|&block| block.to_owned());
+        let lines: Vec<String> = match kept {
+            Kept::All => blocks.collect(),
+            Kept::LayoutsOrImport if self.is_standard_library => imports.collect(),
+            Kept::Named => imports.chain(self.named(sil, |block| Some(block.to_owned()))).collect(),
+            Kept::Layouts | Kept::LayoutsOrImport => {
+                let members = sil
+                    .iter()
+                    .flat_map(|text| text.split('#').skip(1))
+                    .flat_map(|reference| words(reference.split([' ', ',']).next().unwrap_or("")).skip(1));
+                let members = members.collect();
+                imports.chain(self.named(sil, |block| layout_of(block, &members))).collect()
+            }
+        };
+        lines.iter().flat_map(|line| [line, "\n"]).collect()
+    }
+
+    /// What `part_of` keeps of the blocks that `sil` names, directly or through what is kept of others.
+    fn named(&self, sil: &[&str], part_of: impl Fn(&str) -> Option<String>) -> impl Iterator<Item = String> {
+        let (mut kept, mut seen) = (BTreeMap::new(), FxHashSet::default());
+        let mut newly_named = |text: &str, pending: &mut Vec<usize>| {
+            let named = words(text).filter_map(|word| self.by_name.get_key_value(word));
+            pending.extend(named.filter(|&(&name, _)| seen.insert(name)).flat_map(|(_, positions)| positions));
+        };
+        let mut pending = Vec::new();
+        sil.iter().for_each(|text| newly_named(text, &mut pending));
+        while let Some(position) = pending.pop() {
+            if let Some(part) = part_of(self.all[position]) {
+                newly_named(&part, &mut pending);
+                kept.insert(position, part);
+            }
+        }
+        kept.into_values()
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
-
-/// Those of `blocks` that `sil` names, directly or through others.
-fn named(blocks: Vec<String>, sil: &[&str]) -> Vec<String> {
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    blocks.iter().enumerate().for_each(|(index, block)| by_name.entry(declared_name(block)).or_default().push(index));
-    let (mut kept, mut pending) = (BTreeSet::new(), sil.to_vec());
-    while let Some(text) = pending.pop() {
-        let named = words(text).filter_map(|word| by_name.remove(&Some(word))).flatten();
-        pending.extend(named.filter(|&index| kept.insert(index)).map(|index| blocks[index].as_str()));
-    }
-    kept.into_iter().map(|index| blocks[index].clone()).collect()
 }
 
 /// `block` with only its types, storage and named `members`, unless that leaves an empty extension.

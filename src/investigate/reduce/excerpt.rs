@@ -1,8 +1,9 @@
 //! A stand-alone file made of some of a module's items, and the declarations that they need.
 
 use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
 
-use super::declarations::{self, Kept};
+use super::declarations::{Blocks, Kept};
 use crate::syntax::{FunctionId, Module, OtherItem};
 use crate::types::lex;
 
@@ -13,6 +14,7 @@ pub(super) struct Excerpt<'m> {
     pub functions: Vec<(FunctionId, String)>,
     /// Items that nothing names, such as vtables.
     pub tables: Vec<OtherItem<'m>>,
+    blocks: Rc<Blocks<'m>>,
     swift: Kept,
     has_debug_info: bool,
 }
@@ -32,6 +34,7 @@ impl<'m> Excerpt<'m> {
             module,
             functions: module.definitions().map(|id| (id, module.function_text(id).to_owned())).collect(),
             tables: module.other_items().iter().filter(is_table).copied().collect(),
+            blocks: Rc::new(Blocks::of(module)),
             swift: Kept::All,
             has_debug_info: true,
         }
@@ -39,7 +42,7 @@ impl<'m> Excerpt<'m> {
 
     /// The same kind of excerpt, of other items.
     pub fn of(&self, functions: Vec<(FunctionId, String)>, tables: &[OtherItem<'m>]) -> Self {
-        Self { functions, tables: tables.to_vec(), ..*self }
+        Self { functions, tables: tables.to_vec(), blocks: Rc::clone(&self.blocks), ..*self }
     }
 
     pub fn with_function(&self, index: usize, text: &str) -> Self {
@@ -83,8 +86,7 @@ impl<'m> Excerpt<'m> {
             .chain(tables.iter().copied())
             .collect();
         let stage = self.module.other_items().iter().filter(|item| item.keyword == "sil_stage").map(|item| item.text);
-        let head: String =
-            stage.map(|line| format!("{line}\n")).chain([declarations::text(self.module, self.swift, &sil)]).collect();
+        let head: String = stage.map(|line| format!("{line}\n")).chain([self.blocks.text(self.swift, &sil)]).collect();
         format!("{head}\n{}\n", sil.join("\n\n"))
     }
 

@@ -58,6 +58,8 @@ impl Opt {
         let output = self.output.as_deref();
         write_output(output, |out| outcome.write_sil(&module, out))
             .map_err(Failure::at(output.unwrap_or(Path::new("standard output"))))?;
+        // The process ends here, and freeing these piece by piece would keep it waiting on one thread.
+        std::mem::forget((outcome, module));
         Ok(exit)
     }
 }

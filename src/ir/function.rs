@@ -127,7 +127,7 @@ impl<'a> Function<'a> {
     /// False only if the function has no such instruction. It costs nothing to ask.
     #[inline]
     pub fn may_contain(&self, opcode: Opcode) -> bool {
-        self.storage.opcodes_seen.0[opcode as usize]
+        self.storage.opcodes_seen.contains(opcode)
     }
 
     /// Upper bounds on the indices of blocks, instructions and values, for dense side tables.

@@ -125,13 +125,19 @@ pub(crate) struct BlockData<'a> {
     pub successors: SmallVec<Block, 4>,
 }
 
-/// For each opcode, whether the function has it or once had.
-#[derive(Debug)]
-pub(crate) struct OpcodesSeen(pub [bool; Opcode::ALL.len()]);
+/// A bit for each opcode that the function has or once had.
+#[derive(Debug, Default)]
+pub(crate) struct OpcodesSeen([u64; Opcode::ALL.len().div_ceil(64)]);
 
-impl Default for OpcodesSeen {
-    fn default() -> Self {
-        Self([false; _])
+impl OpcodesSeen {
+    #[inline(always)]
+    pub fn contains(&self, opcode: Opcode) -> bool {
+        self.0[opcode as usize / 64] & 1 << (opcode as usize % 64) != 0
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, opcode: Opcode) {
+        self.0[opcode as usize / 64] |= 1 << (opcode as usize % 64);
     }
 }
 
@@ -143,7 +149,7 @@ pub(crate) struct Storage<'a> {
     pub uses: PrimaryMap<Use, UseData>,
     pub blocks: PrimaryMap<Block, BlockData<'a>>,
     pub successors: Vec<SuccessorData>,
-    pub opcodes_seen: Box<OpcodesSeen>,
+    pub opcodes_seen: OpcodesSeen,
     /// The opcode of each instruction that is in a block, as a byte, to be searched many at a time.
     pub live_opcodes: Vec<u8>,
     /// An edit added a block, so the numbers of blocks no longer follow the layout.
@@ -216,7 +222,7 @@ impl<'a> Storage<'a> {
         self.insts.reserve(insts);
         self.values.reserve(insts);
         self.uses.reserve(insts);
-        self.opcodes_seen.0.fill(false);
+        self.opcodes_seen = OpcodesSeen::default();
         (self.has_new_blocks, self.erased_count) = (false, 0);
     }
 
@@ -264,7 +270,7 @@ impl<'a> Storage<'a> {
     #[inline(always)]
     pub fn add_inst(&mut self, draft: Draft, text: &'a str, scanned: Scanned, offset: u32, block: Block) -> Inst {
         let (Scanned { opcode, attrs, callee_type_at, may_nest }, index) = (scanned, self.insts.len() as u32);
-        self.opcodes_seen.0[opcode as usize] = true;
+        self.opcodes_seen.insert(opcode);
         self.live_opcodes.push(opcode as u8);
         self.insts.push(InstData {
             text,
@@ -302,7 +308,7 @@ impl<'a> Storage<'a> {
         data.may_nest |= may_nest;
         data.callee_signature.set(None);
         data.operands.range().for_each(|operand| self.uses[Use::new(operand)].memory_use.set(None));
-        self.opcodes_seen.0[opcode as usize] = true;
+        self.opcodes_seen.insert(opcode);
         if data.block.is_some() {
             self.live_opcodes[inst.index()] = opcode as u8;
         }

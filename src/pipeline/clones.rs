@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::clone_text::CloneWriter;
 use super::erasure::erase_unreachable;
 use super::function::Requests;
-use super::runner::Runner;
+use super::runner::{Requesters, Runner};
 use super::{CloneOutcome, FunctionOutcome, ModuleOutcome, Plan, Problem, Status, Timings};
 use crate::passes::CloneRequest;
 use crate::passes::counters::{CLONES_MADE, Counter, ORIGINALS_ERASED};
@@ -40,7 +40,7 @@ struct Cause {
 pub(super) fn add_clones(
     module: &Module<'_>,
     plan: &Plan<'_>,
-    mut requesters: Vec<(FunctionId, Requests)>,
+    mut requesters: Requesters,
     outcome: &mut ModuleOutcome,
 ) {
     let first_round = requesters.iter().flat_map(|(_, requests)| requests.iter().cloned()).collect();

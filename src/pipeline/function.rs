@@ -59,13 +59,13 @@ impl<'r, 'a> Phases<'r, 'a> {
         InputCheck::Invalid(violation).result(&f, self.start_of(id)).err()
     }
 
-    #[inline]
-    pub fn parse(&self, id: FunctionId) -> Result<Box<Work<'a>>, Problem> {
+    #[inline(always)]
+    pub fn parse(&self, id: FunctionId) -> Result<Work<'a>, Problem> {
         let f = self.reader.parse(id).map_err(|error| {
             let status = if error.is_over_limit { Status::OverLimit } else { Status::ParseError };
             Problem::new(status, error.offset, error.message)
         })?;
-        Ok(Box::new(Work {
+        Ok(Work {
             f,
             start: self.start_of(id),
             input: InputCheck::Pending,
@@ -75,7 +75,7 @@ impl<'r, 'a> Phases<'r, 'a> {
             is_unoptimized: false,
             idle_at: SmallVec::new(),
             last_pass: None,
-        }))
+        })
     }
 
     /// Makes the function a clone if it is to be one, and takes stock of it.
@@ -165,19 +165,19 @@ impl<'r, 'a> Phases<'r, 'a> {
         input.result(f, *start)
     }
 
-    /// Prints the function if it has changed, and returns the clones that it needs.
+    /// Prints the function if it has changed, and returns the clones that it needs. It leaves the work empty.
     #[inline]
-    pub fn finish(&mut self, Work { f, clones, .. }: Work<'a>, outcome: &mut FunctionOutcome) -> Requests {
+    pub fn finish(&mut self, Work { f, clones, .. }: &mut Work<'a>, outcome: &mut FunctionOutcome) -> Requests {
         outcome.steps.retain(|done| !done.record.is_empty());
-        let requests = still_needed(&f, clones);
+        let requests = still_needed(f, clones);
         outcome.is_changed = f.revision() > 0;
         // Whether an original is dead is read from the text of those that asked for its clones.
         if outcome.is_changed && (self.keeps_text || !requests.is_empty()) {
             self.printed.clear();
-            print_function(&f, &mut self.printed);
+            print_function(f, &mut self.printed);
             outcome.text = Some(self.printed.clone());
         }
-        self.reader.recycle(f);
+        self.reader.take_tables(f);
         requests
     }
 }
@@ -208,7 +208,7 @@ impl Work<'_> {
 }
 
 /// The requests for clones that `f` still refers to. A later rewrite may have superseded others.
-fn still_needed(f: &Function<'_>, mut clones: CloneRequests) -> Requests {
+fn still_needed(f: &Function<'_>, clones: &mut CloneRequests) -> Requests {
     if clones.is_empty() {
         return Vec::new();
     }

@@ -1,7 +1,7 @@
 //! Runs a plan over the functions of one module, in parallel, and writes the module back.
 
 use std::io::{self, IoSlice, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -12,6 +12,8 @@ use crate::syntax::{FunctionId, Module, Reader};
 
 /// Workers take functions in batches of about this many bytes.
 const BATCH_BYTES: usize = 32 << 10;
+/// Fewer empty outcomes than this are not worth handing to another thread.
+const OUTCOMES_AT_ONCE: usize = 2048;
 /// About how many functions a worker reads for each type that is new to it.
 const FUNCTIONS_PER_TYPE: usize = 2;
 
@@ -31,28 +33,36 @@ pub fn for_each_definition<R: Send>(
     progress: &(dyn Fn(usize) + Sync),
     work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = FunctionId>) -> R + Sync,
 ) -> Vec<R> {
-    let definitions: Vec<_> = module.definitions().collect();
-    share_out(module, &definitions, progress, |reader, batches| work(reader, &mut batches.flatten().copied()))
+    let mut definitions: Vec<_> = module.definitions().collect();
+    share_out(
+        module,
+        &mut definitions,
+        |&id| id,
+        progress,
+        |reader, batches| work(reader, &mut batches.flatten().map(|id| *id)),
+    )
 }
 
-fn share_out<'d, R: Send>(
+/// Hands out `items` in batches. Each stands for a definition, and they are in file order.
+fn share_out<'i, T: Send, R: Send>(
     module: &Module<'_>,
-    definitions: &'d [FunctionId],
+    items: &'i mut [T],
+    id_of: impl Fn(&T) -> FunctionId + Sync,
     progress: &(dyn Fn(usize) + Sync),
-    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = &'d [FunctionId]>) -> R + Sync,
+    work: impl for<'a> Fn(&Reader<'a>, &mut dyn Iterator<Item = &'i mut [T]>) -> R + Sync,
 ) -> Vec<R> {
-    let batch_of = |id| module.function(id).range.end / BATCH_BYTES;
-    let bytes = |batch: &[FunctionId]| batch.iter().map(|&id| module.function(id).range.len()).sum::<usize>();
-    let mut batches: Vec<_> = definitions.chunk_by(|&first, &second| batch_of(first) == batch_of(second)).collect();
-    // Huge functions go first, so that no worker is left alone with one at the end.
-    batches.sort_by_cached_key(|batch| std::cmp::Reverse(bytes(batch) / (4 * BATCH_BYTES)));
-    let next = AtomicUsize::new(0);
+    let (count, range_of) = (items.len(), |item: &T| &module.function(id_of(item)).range);
+    let batch_of = |item: &T| range_of(item).end / BATCH_BYTES;
+    let mut batches: Vec<_> = items.chunk_by_mut(|first, second| batch_of(first) == batch_of(second)).collect();
+    // Huge functions go first, so that no worker is left alone with one at the end. Each starts a batch.
+    batches.sort_by_cached_key(|batch| std::cmp::Reverse(range_of(&batch[0]).len() / (4 * BATCH_BYTES)));
     let workers = rayon::current_num_threads().min(batches.len());
+    let batches = Mutex::new(batches.into_iter());
     let worker = |_| {
-        let taken = std::iter::from_fn(|| batches.get(next.fetch_add(1, Ordering::Relaxed)));
+        let taken = std::iter::from_fn(|| batches.lock().unwrap_or_else(PoisonError::into_inner).next());
         module.read(|reader| {
-            reader.types().reserve(definitions.len() / workers / FUNCTIONS_PER_TYPE);
-            work(reader, &mut taken.copied().inspect(|batch| progress(bytes(batch))))
+            reader.types().reserve(count / workers / FUNCTIONS_PER_TYPE);
+            work(reader, &mut taken.inspect(|batch| progress(batch.iter().map(|item| range_of(item).len()).sum())))
         })
     };
     (0..workers).into_par_iter().map(worker).collect()
@@ -77,21 +87,24 @@ pub fn run_functions(
     keeps_text: bool,
     progress: &(dyn Fn(usize) + Sync),
 ) -> ModuleOutcome {
-    let shares = share_out(module, definitions, progress, |reader, batches| {
-        let mut runner = Runner::new(reader, plan, keeps_text);
-        (batches.map(|batch| runner.run(batch)).collect::<Vec<_>>(), runner.timings())
-    });
-    let (mut batches, mut timings) = (Vec::new(), Timings::default());
+    let mut functions: Vec<_> =
+        definitions.par_iter().with_min_len(OUTCOMES_AT_ONCE).map(|&id| FunctionOutcome::new(id)).collect();
+    let shares = share_out(
+        module,
+        &mut functions,
+        |function| function.id,
+        progress,
+        |reader, batches| {
+            let mut runner = Runner::new(reader, plan, keeps_text);
+            (batches.flat_map(|batch| runner.run(batch)).collect::<Vec<_>>(), runner.timings())
+        },
+    );
+    let (mut requesters, mut timings) = (Vec::new(), Timings::default());
     for (share, time) in shares {
-        batches.extend(share);
+        requesters.extend(share);
         timings.add(&time);
     }
-    batches.sort_unstable_by_key(|batch| batch[0].0.id);
-    let (mut functions, mut requesters) = (Vec::with_capacity(definitions.len()), Vec::new());
-    for (function, requests) in batches.into_iter().flatten() {
-        requesters.extend((!requests.is_empty()).then_some((function.id, requests)));
-        functions.push(function);
-    }
+    requesters.sort_unstable_by_key(|&(id, _)| id);
     let mut outcome = ModuleOutcome { functions, clones: Vec::new(), timings };
     add_clones(module, plan, requesters, &mut outcome);
     outcome

@@ -3,6 +3,8 @@
 //! Neighbouring functions take each phase together. A phase is more code than the processor's
 //! instruction cache holds beside another, and most functions are too small to repay loading it.
 
+use std::slice;
+
 use super::contain::contain;
 use super::function::{Cloning, Phases, Requests, Work};
 use super::{FunctionOutcome, Plan, Problem, Status, Timings};
@@ -12,125 +14,122 @@ use crate::syntax::{FunctionId, Reader};
 /// One worker's run of a plan over functions of one module.
 pub(super) struct Runner<'r, 'a> {
     phases: Phases<'r, 'a>,
-    jobs: Vec<Job<'a>>,
+    /// One for each function at hand, until it fails or is finished.
+    works: Vec<Option<Work<'a>>>,
 }
 
-struct Job<'a> {
-    outcome: FunctionOutcome,
-    /// `None` once it has failed. It is too large to move about.
-    work: Option<Box<Work<'a>>>,
-    requests: Requests,
-}
+/// The functions that need clones, each with its requests.
+pub(super) type Requesters = Vec<(FunctionId, Requests)>;
 
 impl<'r, 'a> Runner<'r, 'a> {
     pub fn new(reader: &'r Reader<'a>, plan: &'r Plan<'r>, keeps_text: bool) -> Self {
-        Self { phases: Phases::new(reader, plan, keeps_text), jobs: Vec::new() }
+        Self { phases: Phases::new(reader, plan, keeps_text), works: Vec::new() }
     }
 
     pub fn timings(self) -> Timings {
         self.phases.clock.timings
     }
 
-    /// The results of `ids`, in their order.
-    pub fn run(&mut self, ids: &[FunctionId]) -> Vec<(FunctionOutcome, Requests)> {
-        self.run_and_blame(ids, None)
+    /// Fills in `outcomes`, which are new.
+    pub fn run(&mut self, outcomes: &mut [FunctionOutcome]) -> Requesters {
+        self.run_and_blame(outcomes, None)
     }
 
     /// Builds the clone that `step` requested, and takes it through the whole plan.
     pub fn run_clone(&mut self, step: usize, request: &CloneRequest) -> (FunctionOutcome, Requests) {
-        self.run_and_blame(&[request.original], Some((step, request))).remove(0)
+        let mut outcome = FunctionOutcome::new(request.original);
+        let requester = self.run_and_blame(slice::from_mut(&mut outcome), Some((step, request))).pop();
+        (outcome, requester.map(|(_, requests)| requests).unwrap_or_default())
     }
 
-    fn run_and_blame(&mut self, ids: &[FunctionId], cloning: Cloning<'_>) -> Vec<(FunctionOutcome, Requests)> {
+    fn run_and_blame(&mut self, outcomes: &mut [FunctionOutcome], cloning: Cloning<'_>) -> Requesters {
         self.phases.clock.restart();
         let verify_each = self.phases.plan.pipeline.verify_each;
-        let mut results = self.run_together(ids, cloning, verify_each);
-        for result in results.iter_mut().filter(|(outcome, _)| outcome.status() == Status::RolledBack) {
-            let id = result.0.id;
-            if let Ok(Some(problem)) = contain(|| self.phases.hidden_fault_in_input(id)) {
-                result.0.give_up(problem);
+        let requesters = self.run_together(outcomes, cloning, verify_each);
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.status() == Status::RolledBack) {
+            if let Ok(Some(problem)) = contain(|| self.phases.hidden_fault_in_input(outcome.id)) {
+                outcome.give_up(problem);
             } else if !verify_each {
                 // Only verifying after each pass can name the one at fault.
-                let again = self.run_together(&[id], cloning, true).remove(0);
-                if again.0.problem.is_some() {
-                    *result = again;
+                let mut again = FunctionOutcome::new(outcome.id);
+                self.run_together(slice::from_mut(&mut again), cloning, true);
+                if again.problem.is_some() {
+                    *outcome = again;
                 }
             }
         }
-        results
+        requesters
     }
 
     fn run_together(
         &mut self,
-        ids: &[FunctionId],
+        outcomes: &mut [FunctionOutcome],
         cloning: Cloning<'_>,
         verify_each: bool,
-    ) -> Vec<(FunctionOutcome, Requests)> {
-        self.jobs.extend(ids.iter().map(|&id| Job {
-            outcome: FunctionOutcome::new(id),
-            work: None,
-            requests: Vec::new(),
-        }));
-        for job in &mut self.jobs {
-            job.attempt(&mut self.phases, |phases, job| {
-                let work = job.work.insert(phases.parse(job.outcome.id)?);
-                phases.prepare(work, &mut job.outcome, cloning)
-            });
-        }
+    ) -> Requesters {
+        self.works.resize_with(outcomes.len(), || None);
+        self.attempt(outcomes, |phases, work, outcome| {
+            let work = work.insert(phases.parse(outcome.id)?);
+            phases.prepare(work, outcome, cloning)
+        });
         self.phases.clock.charge(|timings| &mut timings.parse);
         if verify_each || self.phases.plan.pipeline.verify_all_inputs {
-            self.advance(|timings| &mut timings.verify, |_, work, _| work.verify_input());
+            self.advance(outcomes, |timings| &mut timings.verify, |_, work, _| work.verify_input());
         }
         for index in 0..self.phases.plan.steps.len() {
             self.advance(
+                outcomes,
                 |timings| &mut timings.steps[index],
                 |phases, work, outcome| phases.step(work, outcome, index),
             );
             if verify_each {
-                self.advance(|timings| &mut timings.verify, |_, work, _| work.verify_output());
+                self.advance(outcomes, |timings| &mut timings.verify, |_, work, _| work.verify_output());
             }
         }
-        self.advance(|timings| &mut timings.verify, |_, work, _| work.verify_output());
-        for job in &mut self.jobs {
-            job.attempt(&mut self.phases, |phases, job| {
-                job.requests = job.work.take().map_or_else(Vec::new, |work| phases.finish(*work, &mut job.outcome));
+        self.advance(outcomes, |timings| &mut timings.verify, |_, work, _| work.verify_output());
+        let mut requesters = Vec::new();
+        self.advance(
+            outcomes,
+            |timings| &mut timings.print,
+            |phases, work, outcome| {
+                let requests = phases.finish(work, outcome);
+                requesters.extend((!requests.is_empty()).then_some((outcome.id, requests)));
                 Ok(())
-            });
-        }
-        self.phases.clock.charge(|timings| &mut timings.print);
-        self.jobs.drain(..).map(|job| (job.outcome, job.requests)).collect()
+            },
+        );
+        self.works.clear();
+        requesters
     }
 
     /// Takes each function that has not failed through `phase`.
     fn advance(
         &mut self,
+        outcomes: &mut [FunctionOutcome],
         account: impl FnOnce(&mut Timings) -> &mut std::time::Duration,
-        phase: impl Fn(&mut Phases<'r, 'a>, &mut Work<'a>, &mut FunctionOutcome) -> Result<(), Problem>,
+        mut phase: impl FnMut(&mut Phases<'r, 'a>, &mut Work<'a>, &mut FunctionOutcome) -> Result<(), Problem>,
     ) {
-        for job in &mut self.jobs {
-            job.attempt(&mut self.phases, |phases, job| {
-                job.work.as_mut().map_or(Ok(()), |work| phase(phases, work, &mut job.outcome))
-            });
-        }
+        self.attempt(outcomes, |phases, work, outcome| {
+            work.as_mut().map_or(Ok(()), |work| phase(phases, work, outcome))
+        });
         self.phases.clock.charge(account);
     }
-}
 
-impl<'a> Job<'a> {
-    /// Gives the function up if `phase` fails or panics.
-    fn attempt<'r>(
+    /// Gives up each function for which `phase` fails or panics.
+    fn attempt(
         &mut self,
-        phases: &mut Phases<'r, 'a>,
-        phase: impl FnOnce(&mut Phases<'r, 'a>, &mut Self) -> Result<(), Problem>,
+        outcomes: &mut [FunctionOutcome],
+        mut phase: impl FnMut(&mut Phases<'r, 'a>, &mut Option<Work<'a>>, &mut FunctionOutcome) -> Result<(), Problem>,
     ) {
-        let result = contain(|| phase(phases, self)).unwrap_or_else(|panic| {
-            let (offset, message) = (phases.start_of(self.outcome.id), format!("panicked: {panic}"));
-            let pass = self.work.as_ref().and_then(|work| work.last_pass);
-            Err(Problem { pass, ..Problem::new(Status::RolledBack, offset, message) })
-        });
-        if let Err(problem) = result {
-            self.work = None;
-            self.outcome.give_up(problem);
+        for (work, outcome) in self.works.iter_mut().zip(outcomes) {
+            let result = contain(|| phase(&mut self.phases, work, outcome)).unwrap_or_else(|panic| {
+                let (offset, message) = (self.phases.start_of(outcome.id), format!("panicked: {panic}"));
+                let pass = work.as_ref().and_then(|work| work.last_pass);
+                Err(Problem { pass, ..Problem::new(Status::RolledBack, offset, message) })
+            });
+            if let Err(problem) = result {
+                *work = None;
+                outcome.give_up(problem);
+            }
         }
     }
 }

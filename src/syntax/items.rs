@@ -64,6 +64,7 @@ pub(super) struct Items<'s> {
 
 /// A large file is split in parts of about this size at once.
 const PART_BYTES: usize = 1 << 20;
+const USUAL_FUNCTION_BYTES: usize = 2 << 10;
 
 pub(super) fn split(text: &str) -> Items<'_> {
     let part_end = |start: usize| {
@@ -75,10 +76,12 @@ pub(super) fn split(text: &str) -> Items<'_> {
         (part.end < text.len()).then(|| part.end..part_end(part.end))
     });
     let parts: Vec<_> = parts.collect();
-    let parts: Vec<_> = parts.into_par_iter().map(|part| split_part(&text[..part.end], part.start)).collect();
+    // The last goes first: it has all the tables, which take longest.
+    let parts = parts.into_par_iter().rev().with_max_len(1);
+    let parts: Vec<_> = parts.map(|part| split_part(&text[..part.end], part.start)).collect();
     let mut items = Items::default();
     items.functions.reserve_exact(parts.iter().map(|part| part.functions.len()).sum());
-    for part in parts {
+    for part in parts.into_iter().rev() {
         items.functions.extend(part.functions);
         items.others.extend(part.others);
         items.swift.extend(part.swift);
@@ -89,7 +92,8 @@ pub(super) fn split(text: &str) -> Items<'_> {
 
 /// The items of `text` from `start` on, found on this thread alone.
 pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
-    let mut items = Items::default();
+    let functions = Vec::with_capacity((text.len() - start).min(PART_BYTES) / USUAL_FUNCTION_BYTES);
+    let mut items = Items { functions, ..Items::default() };
     // What was found is kept, or each function that is never closed would search the rest of the file.
     let (closer, mut closer_at) = (memmem::Finder::new("\n}"), 0);
     let mut next_closer = |from: usize| {

@@ -62,8 +62,14 @@ impl<'a> Reader<'a> {
 
     /// Takes back a function's tables, so that the next parse need not allocate.
     #[inline]
-    pub fn recycle(&self, function: Function<'a>) {
-        self.spare_storage.borrow_mut()[size_class(function.body.len())].push(function.storage);
+    pub fn recycle(&self, mut function: Function<'a>) {
+        self.take_tables(&mut function);
+    }
+
+    /// Like [`Self::recycle`], for a function that is too large to move about. It is left empty.
+    #[inline]
+    pub(crate) fn take_tables(&self, function: &mut Function<'a>) {
+        self.spare_storage.borrow_mut()[size_class(function.body.len())].push(std::mem::take(&mut function.storage));
     }
 
     fn parse_item(&self, text: &'a str, item: &FunctionItem<'a>) -> Result<Function<'a>, ParseError> {

@@ -15,6 +15,15 @@ const WORD_BYTES: [bool; 256] = {
     table
 };
 
+/// For each byte, whether it is one of `members`. A look-up needs no branch, where comparing with each takes several.
+const fn byte_set(mut members: &[u8]) -> [bool; 256] {
+    let mut set = [false; 256];
+    while let [member, rest @ ..] = members {
+        (set[*member as usize], members) = (true, rest);
+    }
+    set
+}
+
 /// How many bytes are searched at once.
 const CHUNK: usize = 16;
 
@@ -195,21 +204,23 @@ pub fn skip_quoted(text: &str, at: usize) -> usize {
 
 /// The position after the bracket that closes the one at `at`, or `None` if it is never closed.
 pub fn group_end(text: &str, mut at: usize) -> Option<usize> {
-    let mut depth = 0u32;
+    const OPENS: [bool; 256] = byte_set(b"([{<");
+    const QUOTES: [bool; 256] = byte_set(b"\"`");
+    let (bytes, mut depth) = (text.as_bytes(), 0i64);
     'chunks: while at < text.len() {
         let (chunk, mut marks) = (at, matches_from(text, at, *b"([{<)]}>\"`"));
         while marks != 0 {
             at = chunk + marks.trailing_zeros() as usize;
             marks &= marks - 1;
-            match text.as_bytes()[at] {
-                b'(' | b'[' | b'{' | b'<' => depth += 1,
-                b'"' | b'`' => {
-                    at = skip_quoted(text, at);
-                    continue 'chunks;
-                }
-                b'>' if at > 0 && byte_at(text, at - 1) == b'-' => {}
-                _ if depth <= 1 => return Some(at + 1),
-                _ => depth -= 1,
+            if QUOTES[usize::from(bytes[at])] {
+                at = skip_quoted(text, at);
+                continue 'chunks;
+            }
+            let opens = OPENS[usize::from(bytes[at])];
+            let closes = !opens & ([bytes[at.saturating_sub(1)], bytes[at]] != *b"->");
+            depth += i64::from(opens) - i64::from(closes);
+            if closes & (depth <= 0) {
+                return Some(at + 1);
             }
         }
         at = chunk + CHUNK;

@@ -23,7 +23,7 @@ use crate::ir::{Block, EntityMap, Flags, Function, Inst, InstData, Opcode, Value
 const MAX_ROUNDS: usize = 4;
 
 thread_local! {
-    static SPARE_LIFETIMES: Cell<Lifetimes> = Cell::default();
+    static SPARE_LIFETIMES: Cell<Option<Box<Lifetimes>>> = const { Cell::new(None) };
 }
 
 /// What holds at one point of the function.
@@ -49,7 +49,7 @@ pub(super) struct Flow<'w, 'a> {
     pub findings: &'w mut Findings,
     /// Most blocks change nothing, so edges share it until one does.
     pub state: Rc<State>,
-    pub lifetimes: Lifetimes,
+    pub lifetimes: Box<Lifetimes>,
     pub phis: Phis,
     pub locations: Locations<'a>,
     pub trapped: OnceCell<Trapped>,
@@ -69,7 +69,7 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
         focus,
         findings,
         state: Rc::default(),
-        lifetimes: SPARE_LIFETIMES.take(),
+        lifetimes: SPARE_LIFETIMES.take().unwrap_or_default(),
         phis: Phis::default(),
         locations: Locations::default(),
         trapped: OnceCell::new(),
@@ -85,7 +85,7 @@ pub(super) fn check(f: &Function<'_>, strictness: Strictness, focus: Option<&Foc
         }
         flow.state = Rc::default();
     }
-    SPARE_LIFETIMES.set(flow.lifetimes);
+    SPARE_LIFETIMES.set(Some(flow.lifetimes));
 }
 
 impl<'a> Flow<'_, 'a> {

@@ -49,8 +49,8 @@ pub(super) struct Locations<'a> {
     ranges: Vec<[u32; 2]>,
     leaves: Vec<Leaf<'a>>,
     /// The parts of the root that is being added, and its addresses, each with its part and payload.
-    nodes: Vec<Node<'a>>,
-    addresses: Vec<(Value, usize, Option<&'a str>)>,
+    nodes: SmallVec<Node<'a>, 4>,
+    addresses: SmallVec<(Value, usize, Option<&'a str>), 8>,
     by_field: FxHashMap<(Value, usize, Field<'a>), usize>,
 }
 

@@ -88,6 +88,7 @@ pub(super) struct Parser<'p, 'a> {
 }
 
 impl<'a> Parser<'_, 'a> {
+    #[inline(never)]
     pub fn parse(&mut self, statements: impl Iterator<Item = Statement<'a>>) -> Result<(), ParseError> {
         self.effects.clear();
         self.scratch.values.clear();

@@ -52,7 +52,9 @@ impl<'a> Header<'a> {
     }
 
     pub fn has_attribute(&self, attribute: &str) -> bool {
-        self.qualifiers.contains(attribute) && self.attributes().any(|found| found == attribute)
+        lex::find_any(self.qualifiers, 0, [lex::byte_at(attribute, 0)]).is_some()
+            && self.qualifiers.contains(attribute)
+            && self.attributes().any(|found| found == attribute)
     }
 
     /// The strings of its `[_semantics "…"]` attributes.

@@ -1,9 +1,11 @@
 //! Splits a file into its top-level items without reading inside function bodies.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use memchr::memmem;
 use rayon::prelude::*;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::statements::line_end;
 use crate::ir::Header;
@@ -37,7 +39,7 @@ impl<'s> FunctionItem<'s> {
     }
 
     /// The local types that it is a member of: the `S` of `init() in S #1 in f()`. A dump does not declare them.
-    pub(super) fn local_types(&self) -> impl Iterator<Item = &'s str> + use<'s> {
+    fn local_types(&self) -> impl Iterator<Item = &'s str> + use<'s> {
         let comment = self.comment;
         memchr::memchr_iter(b'#', comment.as_bytes()).filter_map(|mark| {
             let name = comment[..mark].strip_suffix(' ')?.rsplit(' ').next()?;
@@ -57,16 +59,25 @@ pub struct OtherItem<'s> {
 #[derive(Default)]
 pub(super) struct Items<'s> {
     pub functions: Vec<FunctionItem<'s>>,
+    /// For each function, the [`hash_of`] its name. Like `local_types`, it is worked out while the cache holds the text.
+    pub name_hashes: Vec<u64>,
+    /// See [`FunctionItem::local_types`].
+    pub local_types: FxHashSet<&'s str>,
     pub others: Vec<OtherItem<'s>>,
     /// Runs of lines that are not SIL: imports and Swift declarations.
     pub swift: Vec<Range<usize>>,
+}
+
+pub(super) fn hash_of(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name)
 }
 
 /// A large file is split in parts of about this size at once.
 const PART_BYTES: usize = 1 << 20;
 const USUAL_FUNCTION_BYTES: usize = 2 << 10;
 
-pub(super) fn split(text: &str) -> Items<'_> {
+/// The items of `text`, and what `early` makes of its first part while the others are being split.
+pub(super) fn split<R: Send>(text: &str, early: impl FnOnce(&Items<'_>) -> R + Send) -> (Items<'_>, R) {
     let part_end = |start: usize| {
         let rest = text.as_bytes().get(start + PART_BYTES..).unwrap_or_default();
         memmem::find(rest, b"\n} // end sil function")
@@ -76,18 +87,24 @@ pub(super) fn split(text: &str) -> Items<'_> {
         (part.end < text.len()).then(|| part.end..part_end(part.end))
     });
     let parts: Vec<_> = parts.collect();
+    let items_in = |part: &Range<usize>| split_part(&text[..part.end], part.start);
+    let first = || {
+        let items = items_in(&parts[0]);
+        (early(&items), items)
+    };
     // The last goes first: it has all the tables, which take longest.
-    let parts = parts.into_par_iter().rev().with_max_len(1);
-    let parts: Vec<_> = parts.map(|part| split_part(&text[..part.end], part.start)).collect();
-    let mut items = Items::default();
-    items.functions.reserve_exact(parts.iter().map(|part| part.functions.len()).sum());
-    for part in parts.into_iter().rev() {
+    let others = || parts[1..].par_iter().rev().with_max_len(1).map(items_in).collect::<Vec<_>>();
+    let ((made, mut items), others) = rayon::join(first, others);
+    items.functions.reserve_exact(others.iter().map(|part| part.functions.len()).sum());
+    for part in others.into_iter().rev() {
         items.functions.extend(part.functions);
+        items.name_hashes.extend(part.name_hashes);
+        items.local_types.extend(part.local_types);
         items.others.extend(part.others);
         items.swift.extend(part.swift);
     }
     items.drop_logs(text);
-    items
+    (items, made)
 }
 
 /// The items of `text` from `start` on, found on this thread alone.
@@ -118,6 +135,8 @@ pub(super) fn split_part(text: &str, start: usize) -> Items<'_> {
             "sil" if byte_at(line, 3).is_ascii_whitespace() => {
                 let function = function_at(text, start..end, &text[comment.unwrap_or(start)..start], &mut next_closer);
                 end = function.range.end;
+                items.name_hashes.push(hash_of(function.header.name));
+                items.local_types.extend(function.local_types());
                 items.functions.push(function);
             }
             keyword if keyword.starts_with("sil_") => {

@@ -1,13 +1,13 @@
 //! One file of SIL: an index of its items, and the facts that all its functions share.
 
 use std::any::{Any, TypeId};
-use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bumpalo::Bump;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Diagnostic, FunctionItem, OtherItem, Reader, detect, items, statements};
 use crate::ir::{Dialect, Form, Stage};
@@ -40,14 +40,17 @@ pub struct Module<'s> {
 impl<'s> Module<'s> {
     /// Indexes `text`. Nothing can fail here: a broken function fails when it is parsed.
     pub fn new(text: &'s str) -> Self {
-        let items = items::split(text);
+        // The first part of a dump has all its declarations, since it ends after a function.
+        let (items, (early_runs, early)) =
+            items::split(text, |first| (first.swift.clone(), declared(text, &first.swift)));
+        let mut declarations = if early_runs == items.swift { early } else { declared(text, &items.swift) };
         let functions: PrimaryMap<FunctionId, _> = items.functions.into();
         let swift: Vec<_> = items.swift.into_iter().map(|run| &text[run]).collect();
-        let local_types = || functions.values().flat_map(FunctionItem::local_types).collect::<FxHashSet<_>>();
-        let (((by_name, redefined), local_types), mut declarations) =
-            rayon::join(|| (index_by_name(&functions), local_types()), || Declarations::parse(swift.iter().copied()));
+        let (by_name, redefined) = index_by_name(&functions, &items.name_hashes.into());
         // A local type prints by its bare name, like any other that has it.
-        local_types.into_iter().for_each(|name| declarations.insert(name.to_owned(), Decl::new(DeclKind::Ambiguous)));
+        for name in items.local_types {
+            declarations.insert(name.to_owned(), Decl::new(DeclKind::Ambiguous));
+        }
         let mut module = Self {
             text,
             functions,
@@ -69,7 +72,7 @@ impl<'s> Module<'s> {
     pub fn declarations_in(text: &str) -> Declarations {
         let mut items = items::split_part(text, 0);
         items.drop_logs(text);
-        Declarations::parse(items.swift.into_iter().map(|run| &text[run]))
+        declared(text, &items.swift)
     }
 
     /// Also draws type facts from `package`, the declarations of the dumps beside this one.
@@ -105,7 +108,7 @@ impl<'s> Module<'s> {
 
     /// The function with this mangled name. Of several, the first that has a body.
     pub fn find(&self, name: &str) -> Option<FunctionId> {
-        self.by_name.find(FxBuildHasher.hash_one(name), |&id| self.function(id).header.name == name).copied()
+        self.by_name.find(items::hash_of(name), |&id| self.function(id).header.name == name).copied()
     }
 
     /// Like [`Self::find`], if exactly one function of that name has a body. In what
@@ -182,13 +185,15 @@ impl<'s> Module<'s> {
     }
 }
 
-fn index_by_name<'s>(
-    functions: &PrimaryMap<FunctionId, FunctionItem<'s>>,
+fn declared(text: &str, runs: &[Range<usize>]) -> Declarations {
+    Declarations::parse(runs.iter().map(|run| &text[run.clone()]))
+}
+
+fn index_by_name(
+    functions: &PrimaryMap<FunctionId, FunctionItem<'_>>,
+    hashes: &PrimaryMap<FunctionId, u64>,
 ) -> (HashTable<FunctionId>, FxHashSet<FunctionId>) {
     let mut redefined = FxHashSet::default();
-    // The names lie far apart. In a loop of their own, many are on their way from memory at once.
-    let hashes: PrimaryMap<FunctionId, u64> =
-        functions.values().map(|item| FxBuildHasher.hash_one(item.header.name)).collect();
     let mut by_name = HashTable::with_capacity(functions.len());
     for (id, item) in functions {
         let is_named =

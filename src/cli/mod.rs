@@ -91,7 +91,9 @@ pub fn main(registry: &Registry, arguments: impl IntoIterator<Item = impl Into<O
     // This fails only if a program that embeds us has its own handler.
     let _ = ctrlc::set_handler(|| discard_unfinished(|| std::process::exit(INTERRUPTED)));
     let threads = cli.jobs.map_or(0, std::num::NonZeroUsize::get);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let result = pool.map_err(Failure::from).and_then(|pool| pool.install(|| cli.command.execute(registry)));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    // Were this thread to sleep, two new ones would often start on one core. It can belong to one pool only.
+    let pool = if rayon::current_thread_index().is_none() { pool.use_current_thread() } else { pool };
+    let result = pool.build().map_err(Failure::from).and_then(|pool| pool.install(|| cli.command.execute(registry)));
     result.unwrap_or_else(Failure::report).into()
 }

@@ -211,9 +211,17 @@ fn with_room_for(size: u64) -> Result<Vec<u8>, ReadError> {
 }
 
 fn read_bounded(reader: impl Read, expected: u64) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = with_room_for(expected)?;
-    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    within_limit(bytes.len() as u64).map(|_| bytes)
+    let (mut bytes, mut rest) = (with_room_for(expected)?, reader.take(MAX_FILE_BYTES + 1));
+    // Left to itself, `read_to_end` aborts if memory runs out the first time that it grows the vector.
+    loop {
+        let room = bytes.capacity() - bytes.len();
+        let read = rest.by_ref().take(room as u64).read_to_end(&mut bytes)?;
+        within_limit(bytes.len() as u64)?;
+        if read < room {
+            return Ok(bytes);
+        }
+        bytes.try_reserve(1).map_err(io::Error::from)?;
+    }
 }
 
 #[cfg(test)]

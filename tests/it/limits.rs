@@ -21,6 +21,7 @@ fn capped_run(name: &str, bytes: impl AsRef<[u8]>) -> (Option<i32>, String) {
     sandbox.write(&format!("dumps/bad/{name}"), bytes);
     sandbox.write_boxes("dumps/good/A.sil", &[false]);
     let result = under(&sandbox, "ulimit -d 1500000; ulimit -t 60", "run dumps -o out -j1");
+    assert!(result.0.is_some(), "{name} killed the run: {}", result.1);
     assert_eq!(sandbox.json("out/summary.json")["packages"]["good"]["stages"]["raw"]["boxes_promoted"], 1);
     result
 }

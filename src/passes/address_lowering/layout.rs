@@ -131,8 +131,8 @@ impl<'f, 'a> Layouts<'f, 'a> {
             }
         }
         let stored = self.aggregate(fields.iter().filter_map(|field| field.ty), depth);
-        let is_noncopyable = decl.flags.contains(DeclFlags::NONCOPYABLE);
-        Layout { trivial: if is_noncopyable { declared.trivial } else { stored.trivial }, ..stored }
+        let is_more_than_its_fields = decl.flags.intersects(DeclFlags::NONCOPYABLE | DeclFlags::NONESCAPABLE);
+        Layout { trivial: if is_more_than_its_fields { declared.trivial } else { stored.trivial }, ..stored }
     }
 
     /// Whether `class` has no Objective-C class among its ancestors.

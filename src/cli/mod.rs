@@ -85,7 +85,7 @@ impl Command {
 }
 
 /// Runs the `silmill` command line with the passes of `registry`. `arguments` starts with the
-/// program's name.
+/// program's name. It is meant to be all that a program does, and leaves some memory for its end to free.
 pub fn main(registry: &Registry, arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     let cli = Cli::parse_from(arguments);
     // This fails only if a program that embeds us has its own handler.

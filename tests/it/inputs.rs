@@ -228,6 +228,17 @@ fn a_raw_coroutine_need_not_yield_after_a_call_that_never_returns() {
 }
 
 #[test]
+fn declarations_count_wherever_they_stand_in_a_large_file() {
+    let function =
+        |number| format!("sil @f{number} : $() -> () {{\nbb0:\n  unreachable\n}} // end sil function 'f{number}'\n");
+    let functions: String = (0..40_000).map(function).collect();
+    let text = format!("sil_stage raw\nclass First {{}}\n{functions}class Last {{}}\n{}", function(40_000));
+    let module = Module::new(&text);
+    assert!(["First", "Last"].iter().all(|&name| module.declarations().types.contains_key(name)));
+    assert!(module.functions().eq((0..=40_000).map(|number| module.find(&format!("f{number}")).unwrap())));
+}
+
+#[test]
 fn files_of_a_package_lend_their_types_unless_they_disagree() {
     let sandbox = Sandbox::new();
     let declare = |file: &str, field: &str| {

@@ -1,6 +1,7 @@
 //! `silmill run`: the main job.
 
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
@@ -82,7 +83,8 @@ impl Run {
         if let Some(inputs) = page_inputs {
             note(format_args!("The page is {}", report::write_run_page(&self.output, &inputs, registry)?.display()));
         }
-        conclude(&summary, &timings, &self.output)
+        // The process ends here, and the totals of many packages are slow to free.
+        conclude(&ManuallyDrop::new(summary), &timings, &self.output)
     }
 }
 

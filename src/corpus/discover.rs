@@ -40,16 +40,17 @@ pub fn discover(paths: &[PathBuf]) -> Result<Corpus, DiscoverError> {
         let root = if is_folder { path.as_path() } else { path.parent().unwrap_or(Path::new("")) };
         let root = Path::new(".").join(root).canonicalize().map_err(io_error)?;
         let files = match path.file_name().filter(|_| !is_folder) {
-            Some(name) => vec![(root.join(name), path.metadata().map_err(io_error)?.len())],
+            Some(name) => vec![root.join(name)],
             None => walk(&root),
         };
         if files.is_empty() {
             return Err(DiscoverError::NoSil { path: path.clone() });
         }
         // Links and overlapping paths can lead to one file twice.
-        let real: Vec<_> =
-            files.par_iter().map(|(file, _)| file.canonicalize().unwrap_or_else(|_| file.clone())).collect();
-        for (file, size) in files.into_iter().zip(real).filter_map(|(file, real)| seen.insert(real).then_some(file)) {
+        let real = |file: &Path| file.canonicalize().unwrap_or_else(|_| file.to_owned());
+        let files: Vec<_> = files.into_par_iter().map(|file| (real(&file), stored_bytes(&file), file)).collect();
+        for (size, file) in files.into_iter().filter_map(|(real, size, file)| seen.insert(real).then_some((size, file)))
+        {
             let mut below = file.strip_prefix(&root).unwrap_or(&file).components();
             let name = if below.clone().count() > 1 {
                 below.next().map(|first| PathBuf::from(first.as_os_str()))
@@ -70,18 +71,19 @@ pub fn discover(paths: &[PathBuf]) -> Result<Corpus, DiscoverError> {
     Ok(Corpus { inputs })
 }
 
-/// The SIL files below `root` with their sizes. A folder that cannot be listed is returned as a
+fn stored_bytes(file: &Path) -> u64 {
+    file.metadata().ok().filter(|metadata| metadata.is_file()).map_or(0, |metadata| metadata.len())
+}
+
+/// The SIL files below `root`. A folder that cannot be listed is returned as a
 /// file, so that it is reported when it cannot be read either.
-fn walk(root: &Path) -> Vec<(PathBuf, u64)> {
+fn walk(root: &Path) -> Vec<PathBuf> {
     let entries =
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| !is_skipped(entry));
     let files = entries.filter_map(|entry| match entry {
-        Ok(entry) if entry.file_type().is_file() && is_sil(entry.path()) => {
-            let size = entry.metadata().map_or(0, |metadata| metadata.len());
-            Some((entry.into_path(), size))
-        }
+        Ok(entry) if entry.file_type().is_file() && is_sil(entry.path()) => Some(entry.into_path()),
         Err(error) if error.loop_ancestor().is_none() => {
-            error.path().filter(|path| is_sil(path) || path.is_dir()).map(|path| (path.to_owned(), 0))
+            error.path().filter(|path| is_sil(path) || path.is_dir()).map(Path::to_owned)
         }
         _ => None,
     });

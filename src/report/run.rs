@@ -53,8 +53,9 @@ pub fn run(
             let total = total.unwrap_or_default();
             summary.absorb(total.summary);
             timings += total.timings;
-            for package in wave.chunk_by(|a, b| a.package.name == b.package.name).map(|inputs| &inputs[0].package) {
-                summary.packages.entry(package.name.clone()).or_default().manifest = manifest(package);
+            let packages = wave.par_chunk_by(|a, b| a.package.name == b.package.name).map(|inputs| &inputs[0].package);
+            for (name, manifest) in packages.map(|package| (&package.name, manifest(package))).collect::<Vec<_>>() {
+                summary.packages.entry(name.clone()).or_default().manifest = manifest;
             }
             written.map_err(staging.failed())
         },

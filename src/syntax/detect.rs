@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::Module;
 use crate::ir::scan::annotation;
-use crate::ir::{Def, Dialect, Form, Function, Opcode, Stage, Value};
+use crate::ir::{Def, Dialect, Form, Function, Opcode, Role, Stage, Value};
 use crate::types::{Convention, Parameter, Signature, lex};
 
 /// How many functions that pass values by address settle that a file is not opaque.
@@ -103,9 +103,19 @@ fn strongest_sign(f: &Function<'_>) -> Option<Sign> {
         let outputs = of_outputs(call.signature, call.argument_count).filter(|_| f.opcode(inst).is_full_apply());
         outputs.or_else(|| of_inputs(call.signature.parameters, &operands[1..], Sign::AddressArgument))
     };
+    // Nothing but its uses shows whether a value is yielded by address.
+    let needs_address = |operand| {
+        let role = f.opcode(f.user(operand)).info().role(f.operand_index(operand));
+        matches!(role, Role::Read | Role::Source | Role::Deinit | Role::Project)
+    };
+    let yields_memory = |begin| {
+        let yielded = f.results(begin).zip(f.call(begin).map_or(&[][..], |call| call.signature.yields));
+        yielded.filter(|(_, parameter)| tells(parameter)).any(|(value, _)| f.uses(value).any(needs_address))
+    };
     let (signature, arguments) = (f.signature(), f.arguments(f.entry()));
     let passing = [Opcode::Apply, Opcode::TryApply, Opcode::BeginApply, Opcode::PartialApply, Opcode::Yield];
     of_outputs(signature, arguments.len())
         .or_else(|| of_inputs(signature.parameters, arguments, Sign::Lowered))
+        .or_else(|| f.find_all(&[Opcode::BeginApply]).into_iter().any(yields_memory).then_some(Sign::Lowered))
         .or_else(|| f.find_all(&passing).into_iter().filter_map(of_inst).max())
 }

@@ -52,10 +52,7 @@ impl<'a> Header<'a> {
     }
 
     pub fn has_attribute(&self, attribute: &str) -> bool {
-        // Each test costs more than the one before.
-        lex::find_any(self.qualifiers, 0, [lex::byte_at(attribute, 0)]).is_some()
-            && self.qualifiers.contains(attribute)
-            && self.attributes().any(|found| found == attribute)
+        self.qualifiers.contains(attribute) && self.attributes().any(|found| found == attribute)
     }
 
     /// The strings of its `[_semantics "…"]` attributes.

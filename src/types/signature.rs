@@ -135,12 +135,12 @@ impl<'a> Outline<'a> {
     pub(super) fn of(text: &'a str) -> Option<Self> {
         let (mut representation, mut is_noescape, mut is_async, mut is_coroutine) = (None, false, false, false);
         let (mut rest, mut clauses, mut pattern, mut is_pattern_next) = (text, 0..0, "", false);
+        // Nearly every function has one of these two, which then need no scanning.
+        let usual = rest.strip_prefix("@convention(method) ").or_else(|| rest.strip_prefix("@convention(thin) "));
+        if let Some(after) = usual.filter(|after| after.starts_with(['(', '<'])) {
+            (representation, rest) = (Some(Representation::Thin), after);
+        }
         loop {
-            // Nearly every function has one of these two, which then need no scanning.
-            let usual = rest.strip_prefix("@convention(method) ").or_else(|| rest.strip_prefix("@convention(thin) "));
-            if let Some(after) = usual.filter(|after| after.starts_with(['(', '<'])) {
-                (representation, rest) = (Some(Representation::Thin), after);
-            }
             if let Some((attribute, after)) = lex::split_attribute(rest) {
                 match lex::first_word(&attribute[1..]) {
                     "convention" => representation = Some(representation_named(attribute)),
